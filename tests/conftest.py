@@ -1,0 +1,52 @@
+"""Fixtures that all tests share."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TOOLKIT_HOME", str(tmp_path / ".home"))
+    monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("COLUMNS", "200")
+    for name in ("TOOLKIT_DATA_DIR", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not (folder := os.environ.get("TOOLKIT_TEST_CORPUS")):
+        pytest.skip("TOOLKIT_TEST_CORPUS does not name the folder of real data and reference scores")
+    return Path(folder)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command line in this process and require its exit status."""
+    from toolkit.cli.main import main
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        outcome = Outcome(stop.value.code or 0, *capsys.readouterr())
+        assert outcome.status == status, outcome.out + outcome.err
+        return outcome
+
+    return run

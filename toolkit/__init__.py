@@ -1,0 +1,1 @@
+"""Evaluate reasoning in language models."""

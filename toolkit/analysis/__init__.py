@@ -1,0 +1,1 @@
+"""Comparing, gating and reporting on finished runs."""

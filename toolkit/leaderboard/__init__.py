@@ -1,0 +1,1 @@
+"""Submissions, their verification, and the tables and site built from them."""

@@ -1,0 +1,1 @@
+"""Numerals, calculation programs, chains of thought and the calculator."""

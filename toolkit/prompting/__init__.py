@@ -1,0 +1,1 @@
+"""From examples to prompts, and from outputs back to answers."""

@@ -1,0 +1,1 @@
+"""The proof language, provers, the verifier and proof search."""

@@ -1,0 +1,1 @@
+"""Run folders: their format, and how they are written and resumed."""

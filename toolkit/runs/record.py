@@ -1,0 +1,61 @@
+"""The content of run.json."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from toolkit.core.records import Protocol
+from toolkit.scoring.scores import Scores
+
+
+class DataRecord(BaseModel):
+    fingerprint: str
+    rows: int
+    """In the whole split."""
+    official: bool | None = None
+    """Whether the content is the pinned one, if a fingerprint is pinned."""
+
+
+class Overlap(BaseModel):
+    """Scored rows that the model was trained on."""
+
+    rows: int = 0
+    contaminated: bool = False
+    """Whether any go beyond what the task's own splits or folds share."""
+
+
+class RunRecord(BaseModel):
+    format_version: Literal[1] = 1
+    identity: str
+    """A hash of all that decides the predictions."""
+    task: str
+    variant: str
+    split: str
+    fold: int | None = None
+    limit: int | None = None
+    """Set only if it left rows out."""
+    n: int
+    system: str
+    source: Literal["eval", "score"]
+    seed: int | None = None
+    protocol: Protocol = "default"
+    main_metric: str
+    command: str
+    """One that makes this run again. It may hold local paths."""
+    created: str
+    task_spec: dict[str, Any]
+    model_spec: dict[str, Any] | None = None
+    model: dict[str, Any] = Field(default_factory=dict)
+    """The system's identity: revisions, content hashes, precision."""
+    training: list[dict[str, Any]] = Field(default_factory=list)
+    """A record for each trained part or fold, without its example keys."""
+    overlap: Overlap = Overlap()
+    data: DataRecord
+    plan: dict[str, int] = Field(default_factory=dict)
+    versions: dict[str, str]
+    hardware: dict[str, Any]
+    timing: dict[str, float] = Field(default_factory=dict)
+    counts: dict[str, int] = Field(default_factory=dict)
+    complete: bool = False
+    """Whether all predictions are there, even if a metric is missing."""
+    scores: Scores = Field(default_factory=Scores)

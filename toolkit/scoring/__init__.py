@@ -1,0 +1,1 @@
+"""Per-example statistics, aggregates, intervals and paired tests."""

@@ -1,0 +1,46 @@
+"""What all schemas have in common."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+
+class Strict(BaseModel):
+    """A schema that refuses unknown keys."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+class Spec(Strict):
+    """The content of one YAML file."""
+
+    name: str = ""
+    """The file's name, unless given."""
+    description: str = ""
+    citation: str = ""
+    folders: tuple[Path, ...] = Field(default=(), exclude=True)
+    """Set on loading: where the file lies, then those that it extends."""
+
+    def locate(self, path: str) -> Path | None:
+        """A file or folder that the spec names relative to itself."""
+        return _beside(self.folders, path)
+
+
+def _beside(folders: tuple[Path, ...], path: str) -> Path | None:
+    candidates = (folder / Path(path).expanduser() for folder in folders)
+    return next((candidate.resolve() for candidate in candidates if candidate.exists()), None)
+
+
+def _prefer_local(reference: str, info: ValidationInfo) -> str:
+    return str(_beside((info.context or {}).get("folders", ()), reference) or reference)
+
+
+Reference = Annotated[str, AfterValidator(_prefer_local)]
+"""A hub id or registered name, or a path, which is made absolute from the YAML file's folder."""

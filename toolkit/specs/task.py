@@ -1,0 +1,158 @@
+"""A task: what the data is, how it is prompted and how it is scored."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from toolkit.core.errors import did_you_mean
+from toolkit.specs.base import Reference, Spec, Strict
+from toolkit.specs.generation import Generation
+from toolkit.specs.recipe import Recipe
+
+
+class HubSource(Strict):
+    """A file of a Hugging Face data set repository or, without `file`, one of its splits."""
+
+    repository: str
+    revision: str
+    file: str | None = None
+    config: str | None = None
+    split: str | None = None
+
+
+class Source(Strict):
+    """Where rows come from. A bare string is a path."""
+
+    path: str
+    """Looked for under the data folder, beside the YAML file, then among the downloads."""
+    url: str | None = None
+    sha256: str | None = None
+    git_blob: str | None = None
+    """The file's git blob id, as a checksum."""
+    hub: HubSource | None = None
+    fingerprint: str | None = None
+    """Of the official content, so that a stand-in is shown as one."""
+    hint: str = ""
+    """How to get a file that cannot be downloaded."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _is_pinned(self) -> Self:
+        if self.url and not (self.sha256 or self.git_blob):
+            raise ValueError("a url needs a checksum: sha256 or git_blob")
+        return self
+
+
+class Join(Strict):
+    """Fields taken from the same split of another task."""
+
+    task: str
+    fields: dict[str, str]
+    """The new field's name, and its name in the other task."""
+    key: str | None = None
+    """Each new field lists the values of all rows equal in this field. Without it, rows pair by position."""
+
+
+class Data(Strict):
+    splits: dict[str, Source]
+    """`train` feeds training and demonstrations; `sample_train` does so for the `sample` split."""
+    default_split: str = "test"
+    fields: dict[str, str] = Field(default_factory=dict)
+    """A name for templates, and its column (`meta.triples` reaches inside). By default, all columns."""
+    identity: tuple[str, ...] = ()
+    """The fields that make two rows the same item. By default, all."""
+    folds: PositiveInt | None = None
+    """Cross-validate the default split in this many contiguous folds."""
+    join: Join | None = None
+    corpus: Source | None = None
+    """The facts to retrieve from: a JSON object of id to text."""
+    sample_corpus: Source | None = None
+    licence: str = ""
+
+    @model_validator(mode="after")
+    def _has_default_split(self) -> Self:
+        if self.default_split not in self.splits:
+            hint = did_you_mean(self.default_split, self.splits)
+            raise ValueError(f"default_split '{self.default_split}' is not among the splits. {hint}")
+        return self
+
+
+class Demonstrations(Strict):
+    k: NonNegativeInt = 0
+    select: Literal["fixed", "random", "similar"] = "fixed"
+    """`fixed` takes `rows`, or the first training rows; `random` draws per example, by the seed."""
+    rows: tuple[dict[str, Any], ...] = ()
+    """Written out, with the task's field names."""
+    encoder: Reference = "sentence-transformers/all-mpnet-base-v2"
+    by: str | None = None
+    """The field that `similar` compares. By default, the rendered query."""
+    pool: PositiveInt | None = None
+    """Choose among only the first training rows."""
+
+
+class Prompting(Strict):
+    """Jinja templates over the task's fields."""
+
+    template: str
+    instruction: str = ""
+    """Stands once, before any demonstrations. A chat model's system message."""
+    target: str = "{{ gold }}"
+    """What a model should write: the answer in training and in demonstrations."""
+    demonstrations: Demonstrations = Demonstrations()
+    max_tokens: PositiveInt | None = None
+    shorten: str | None = None
+    """The field that is cut when a prompt is too long even without demonstrations."""
+
+
+class Answer(Strict):
+    """What is right, and how an output is read."""
+
+    gold: str
+    """A template over the task's fields."""
+    type: Literal["text", "numeral", "label", "option", "proof", "facts"] = "text"
+    labels: tuple[str, ...] = ()
+    options: str | None = None
+    """An expression that lists the texts of the options that `labels` stand for."""
+    choose: Literal["generate", "likelihood"] = "generate"
+    marker: str | None = None
+    """The phrase that the answer follows."""
+    pattern: str | None = None
+    """A regular expression whose last match, or its group, is the answer."""
+    calculator: bool = False
+    """Correct the output's equations before reading it."""
+
+    @model_validator(mode="after")
+    def _has_labels(self) -> Self:
+        if not self.labels and (self.type in ("label", "option") or self.choose == "likelihood"):
+            raise ValueError("labels are needed to read or choose a label")
+        return self
+
+
+class Task(Spec):
+    language: str = "en"
+    data: Data
+    prompt: Prompting | None = None
+    answer: Answer
+    generation: Generation = Generation()
+    metrics: tuple[Reference, ...] = ("accuracy",)
+    main_metric: str = "accuracy"
+    """A key of one of the metrics."""
+    slices: dict[str, str] = Field(default_factory=dict)
+    """Templates that sort examples into the groups of a report."""
+    recipes: dict[str, Recipe] = Field(default_factory=dict)
+    variant: str = "default"
+    """The variant in force. In a file, the one used without `--variant`."""
+    variants: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
+    """Named changes to this spec."""
+    trained_as: str | None = None
+    """The variant whose trained weights this one uses, if it only reads outputs differently."""
+
+
+class Group(Spec):
+    """Tasks that run together, with an overall score: the mean of their main metrics."""
+
+    tasks: tuple[str, ...]

@@ -1,0 +1,1 @@
+"""What turns examples into predictions: prompted models, retrievers and proof systems."""

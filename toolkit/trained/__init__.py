@@ -1,0 +1,1 @@
+"""The store of trained weights, and what they were trained on."""

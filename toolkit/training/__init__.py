@@ -1,0 +1,1 @@
+"""Fine-tuning of text models, provers, verifiers and retrievers."""
