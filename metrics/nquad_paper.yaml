@@ -1,0 +1,3 @@
+description: The YNU-HPCC rules for NQuAD, which read only an output's first character and its last piece.
+citation: "YNU-HPCC at SemEval-2024 Task 7"
+implementation: nquad_paper

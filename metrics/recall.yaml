@@ -1,0 +1,4 @@
+description: The share of a proof's gold leaves among the first 25 retrieved facts, compared as normalised text.
+implementation: recall
+parameters:
+  k: 25

@@ -1,0 +1,3 @@
+description: Whether a proof's steps are the gold steps, once its conclusions are aligned with the gold ones.
+citation: "Dalvi et al. 2021, Explaining Answers with Entailment Trees"
+implementation: steps

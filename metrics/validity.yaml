@@ -1,0 +1,2 @@
+description: The share of well-formed proofs, which the official EntailmentBank metrics never check.
+implementation: validity

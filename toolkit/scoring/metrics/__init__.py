@@ -1,0 +1,1 @@
+"""The implementations that metrics/*.yaml name."""
