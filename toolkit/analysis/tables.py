@@ -1,0 +1,114 @@
+"""A plain table, written for a terminal, Markdown, CSV or LaTeX. In each, text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+Format = Literal["table", "markdown", "csv", "latex"]
+Cell = str | int | float | None
+"""A float is shown with two decimals, but in full in CSV. None is an empty cell."""
+
+# Control characters drive terminals, the direction marks reorder text, and surrogates cannot be encoded.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_FIGURE = re.compile(r"[-+<=]?\d[-+\d.,\s\[\]()±%*†]*")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "†": r"$\dagger$", "…": r"\ldots{}"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # after \\ these would be read as its arguments
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    title: str = ""
+    """Left out of CSV."""
+
+    def print(self, console: Console, style: Format = "table") -> None:
+        if style == "table":
+            if self.title:
+                console.print(Text(one_line(self.title), style="bold"), soft_wrap=True)
+            console.print(self._terminal(console), crop=False)
+        else:
+            console.file.write({"markdown": self.markdown, "csv": self.csv, "latex": self.latex}[style]())
+
+    def markdown(self) -> str:
+        header, *rows = [[markdown_text(text) for text in row] for row in self._texts()]
+        rule = ["---:" if figures else "---" for figures in self._figure_columns()]
+        title = f"**{markdown_text(self.title)}**\n\n" if self.title else ""
+        return title + "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+
+    def csv(self) -> str:
+        text = io.StringIO()
+        rows = [[_spreadsheet_cell(cell) for cell in row] for row in [self.header, *self.rows]]
+        csv.writer(text, lineterminator="\n").writerows(rows)
+        return text.getvalue()
+
+    def latex(self) -> str:
+        """A `tabular` with the rules of the booktabs package."""
+        header, *rows = [" & ".join(text.translate(_LATEX) for text in row) + r" \\" for row in self._texts()]
+        columns = "".join("r" if figures else "l" for figures in self._figure_columns())
+        lines = [f"% {one_line(self.title)}"] if self.title else []
+        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+    def _terminal(self, console: Console) -> RichTable:
+        table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        header, *rows = self._texts()
+        for name, figures in zip(header, self._figure_columns(), strict=True):
+            table.add_column(Text(name), justify="right" if figures else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*map(Text, row))
+        if not console.is_terminal:  # A file or a pipe has no edge to wrap at.
+            table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
+        return table
+
+    def _texts(self) -> list[list[str]]:
+        return [[_text(cell) for cell in row] for row in [self.header, *self.rows]]
+
+    def _figure_columns(self) -> list[bool]:
+        columns = ([_text(row[column]) for row in self.rows] for column in range(len(self.header)))
+        return [all(_FIGURE.fullmatch(text) for text in texts if text) for texts in columns]
+
+
+def print_tables(tables: Sequence[Table], console: Console, style: Format = "table") -> None:
+    for position, table in enumerate(tables):
+        console.file.write("\n" if position else "")
+        table.print(console, style)
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """Text on one line of at most `limit` characters, with control characters spelt out."""
+    line = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], " ".join(text.split()))
+    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", one_line(text)).translate(_HTML)
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.2f}"
+    return "" if cell is None else one_line(str(cell))
+
+
+def _spreadsheet_cell(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    text = one_line(cell)
+    is_formula = text.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text
