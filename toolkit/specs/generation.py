@@ -1,22 +1,22 @@
 """How a text model decodes."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
 from toolkit.specs.base import Strict
 
 
 class Generation(Strict):
-    max_new_tokens: PositiveInt = 32
-    num_beams: PositiveInt = 1
-    num_return_sequences: PositiveInt = 1
+    max_new_tokens: PositiveInt = Field(default=32, le=1_000_000)
+    num_beams: PositiveInt = Field(default=1, le=1024)
+    num_return_sequences: PositiveInt = Field(default=1, le=1024)
     """The n best beams, or n samples."""
-    length_penalty: float = 1.0
-    temperature: NonNegativeFloat = 0.0
+    length_penalty: FiniteFloat = Field(default=1.0, ge=-10, le=10)
+    temperature: FiniteFloat = Field(default=0.0, ge=0)
     """Above 0, outputs are sampled."""
-    stop: tuple[str, ...] = ()
-    """A causal or API model's output ends before the first of these."""
+    stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    """An output ends before the first of these."""
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:

@@ -32,7 +32,7 @@ class TransformersModel(TextModel):
     engine: Literal["auto", "generate"] = "auto"
     """`auto` runs T5 and mT5 on the toolkit's engine, and the rest through `generate`."""
     batch_size: PositiveInt | None = None
-    """The most rows decoded together. By default, chosen from the free memory."""
+    """The most rows decoded together. By default, chosen from the size of the memory."""
     chat: bool | None = None
     """Whether to apply the chat template. By default, if the tokenizer has one."""
     trust_remote_code: bool = False

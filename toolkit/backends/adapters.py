@@ -1,0 +1,101 @@
+"""Putting a LoRA adapter in force."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+
+from toolkit.backends.checkpoints import ADAPTER_CONFIG, loading, resolve_commit
+from toolkit.core.errors import InputError
+from toolkit.specs.text_models import TransformersModel
+
+
+def read_adapter_config(spec: TransformersModel) -> Any:
+    """The adapter's settings. A wrong adapter is refused here, before the base model is downloaded."""
+    from peft import PeftConfig
+
+    adapter = str(spec.adapter)
+    commit = resolve_commit(adapter, spec.adapter_revision, ADAPTER_CONFIG)
+    if commit is None:
+        for pattern in (ADAPTER_CONFIG, "adapter_model.*"):
+            if not any(Path(adapter).glob(pattern)):
+                raise InputError(f"{adapter}: not an adapter's folder, as it has no {pattern}.")
+    with loading(adapter):
+        config = PeftConfig.from_pretrained(adapter, revision=commit)
+    if config.peft_type != "LORA":
+        raise InputError(f"{adapter}: only LoRA adapters are supported. Merge this one and name the result.")
+    if _names_another_model(config.base_model_name_or_path or "", spec.weights):
+        raise InputError(
+            f"The adapter {adapter} was trained on {config.base_model_name_or_path}, not on {spec.weights}."
+        )
+    config.inference_mode = True
+    return config
+
+
+def apply_adapter(model: Any, spec: TransformersModel, config: Any) -> Any:
+    """The model with the adapter merged in. Over 8-bit weights it stays separate, as it was trained."""
+    from peft import PeftModel
+
+    adapter = str(spec.adapter)
+    commit = resolve_commit(adapter, spec.adapter_revision, ADAPTER_CONFIG)
+    misfit = f"The adapter {adapter} does not fit {spec.weights}"
+    with loading(adapter):
+        try:
+            adapted = PeftModel(model, config)
+            report = adapted.load_adapter(adapter, "default", torch_device="cpu", revision=commit)
+        except ValueError as error:
+            raise InputError(f"{misfit}: {error}") from None
+        except RuntimeError as error:
+            if "size mismatch" not in str(error):
+                raise
+            raise InputError(f"{misfit}: its layers have other shapes.") from None
+        if strays := [*report.missing_keys, *report.unexpected_keys]:
+            raise InputError(f"{misfit}: {len(strays)} tensors have no counterpart, such as {strays[0]}.")
+        if spec.quantization:
+            return adapted.get_base_model()
+        _merge_in_float32(model, _tensor_files(spec))
+        return adapted.unload()
+
+
+@torch.no_grad()
+def _merge_in_float32(model: Any, files: dict[str, Path]) -> None:
+    """One layer at a time, starting from the stored weights, so that the sum is rounded only once."""
+    from peft.tuners.lora import LoraLayer
+
+    for name, layer in model.named_modules():
+        if not isinstance(layer, LoraLayer):
+            continue
+        base, key = layer.get_base_layer(), f"{name}.weight"
+        loaded = exact = base.weight
+        if loaded.dtype != torch.float32 and key in files:
+            with safe_open(files[key], "pt") as stored:
+                exact = stored.get_tensor(key)
+        # A new parameter, so that a layer tied to this one keeps its own values.
+        base.weight = torch.nn.Parameter(exact.to(loaded.device, torch.float32, copy=True))
+        layer.merge(safe_merge=True)
+        base.weight.data = base.weight.data.to(loaded.dtype)
+
+
+def _tensor_files(spec: TransformersModel) -> dict[str, Path]:
+    """The safetensors file of each of the base model's tensors."""
+    from huggingface_hub import try_to_load_from_cache
+
+    folder = Path(spec.weights)
+    if commit := resolve_commit(spec.weights, spec.revision):
+        folder = Path(str(try_to_load_from_cache(spec.weights, "config.json", revision=commit))).parent
+    if (whole := folder / "model.safetensors").is_file():
+        with safe_open(whole, "pt") as stored:
+            return dict.fromkeys(stored.keys(), whole)
+    if (index := folder / "model.safetensors.index.json").is_file():
+        return {key: folder / shard for key, shard in json.loads(index.read_text())["weight_map"].items()}
+    return {}
+
+
+def _names_another_model(trained_on: str, weights: str) -> bool:
+    """Only hub ids can be compared. Copies of a model keep its name and add to it: flan-t5-xl-sharded."""
+    if trained_on.count("/") != 1 or trained_on.startswith((".", "/")) or Path(weights).is_dir():
+        return False
+    short, long = sorted((name.rpartition("/")[2].lower() for name in (trained_on, weights)), key=len)
+    return not long.startswith(short)

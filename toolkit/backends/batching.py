@@ -1,0 +1,60 @@
+"""Length-sorted batches that shrink when memory runs out."""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import torch
+
+from toolkit.backends.devices import is_out_of_memory
+from toolkit.core.errors import ToolkitError
+
+Result = TypeVar("Result")
+
+
+def in_batches(
+    lengths: Sequence[int],
+    size_for: Callable[[int], int],
+    compute: Callable[[list[int]], Sequence[Result]],
+) -> Iterator[tuple[int, Result, int]]:
+    """Yields each row's position, its result, and the memory back-offs since the last row.
+
+    The longest rows go first, so that a lack of memory shows at once. `size_for` gives the size of a batch
+    from its longest row, and `compute` the results of some positions.
+    """
+    order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
+    start, backoffs, most = 0, 0, len(order)
+    while start < len(order):
+        longest, left = lengths[order[start]], len(order) - start
+        size = max(1, min(most, size_for(longest)))
+        if size < left < 2 * size:
+            size = (left + 1) // 2  # two even batches are faster than a full one and a remnant
+        batch = order[start : start + size]
+        results = _unless_out_of_memory(compute, batch)
+        if results is None:
+            if len(batch) == 1:
+                raise ToolkitError(
+                    f"Out of memory on a single prompt of {longest:,} tokens. "
+                    "Use fewer beams, --dtype bfloat16, or a lower model.max_input_tokens."
+                )
+            gc.collect()
+            torch.cuda.empty_cache()
+            most, backoffs = len(batch) // 2, backoffs + 1
+            continue
+        for position, result in zip(batch, results, strict=True):
+            yield position, result, backoffs
+            backoffs = 0
+        start += len(batch)
+
+
+def _unless_out_of_memory(
+    compute: Callable[[list[int]], Sequence[Result]], batch: list[int]
+) -> Sequence[Result] | None:
+    """Returning lets go of the traceback, and so of the failed batch's tensors."""
+    try:
+        with torch.inference_mode():
+            return compute(batch)
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            return None
+        raise

@@ -1,0 +1,59 @@
+"""Opening the backend of a model. Importing this module does not import torch."""
+
+import gc
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from toolkit.backends.checkpoints import weights_identity
+from toolkit.backends.interface import Backend
+from toolkit.core.hashing import digest
+from toolkit.core.records import Runtime
+from toolkit.specs.api_models import ApiModel
+from toolkit.specs.text_models import TransformersModel
+
+if TYPE_CHECKING:
+    from toolkit.backends.local import LocalBackend
+
+_open: dict[str, "LocalBackend"] = {}
+
+
+def open_backend(model: TransformersModel | ApiModel, runtime: Runtime) -> Backend:
+    """Equal local models share one backend, so that their weights are loaded once."""
+    if isinstance(model, ApiModel):
+        from toolkit.backends.api import ApiBackend
+
+        return ApiBackend(model, runtime)
+
+    from toolkit.backends.devices import choose_device, choose_dtype
+    from toolkit.backends.local import CheckpointBackend
+
+    device = choose_device(runtime.device)
+    dtype = choose_dtype(runtime.dtype or model.dtype, device)
+    # A folder may have been written anew since it was opened.
+    folders = [
+        weights_identity(part) for part in (model.weights, model.adapter) if part and Path(part).is_dir()
+    ]
+    settings = model.model_dump(mode="json", exclude={"generation", "recipes", "dtype"})
+    key = digest([settings, folders, str(device), str(dtype)])
+    if key not in _open:
+        _open[key] = CheckpointBackend(model, device, dtype)
+    return _open[key]
+
+
+def wrap_model(model: Any, tokenizer: Any, *, name: str = "", chat: bool | None = None) -> Backend:
+    """A backend for a transformers or peft model that is already in memory."""
+    from toolkit.backends.local import InMemoryBackend
+
+    return InMemoryBackend(model, tokenizer, name=name or type(model).__name__, chat=chat)
+
+
+def release_backends() -> None:
+    """Free the memory of all local models."""
+    if not _open:
+        return
+    import torch
+
+    while _open:
+        _open.popitem()[1].release()
+    gc.collect()
+    torch.cuda.empty_cache()

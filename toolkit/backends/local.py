@@ -1,0 +1,197 @@
+"""Backends for models that run in this process."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from toolkit.backends.batching import in_batches
+from toolkit.backends.checkpoints import ADAPTER_CONFIG, weights_identity
+from toolkit.backends.decoding import Hypothesis, Ids, Runner
+from toolkit.backends.devices import dtype_name
+from toolkit.backends.interface import Candidate, Completion
+from toolkit.backends.tokens import Tokens, load_tokens
+from toolkit.backends.weights import load_weights, refuse_if_too_large
+from toolkit.core.errors import InputError
+from toolkit.core.hashing import digest
+from toolkit.core.records import Prompt
+from toolkit.specs.generation import Generation
+from toolkit.specs.text_models import TransformersModel
+
+
+class LocalBackend(ABC):
+    """Text in and text out, around a runner that knows only token ids."""
+
+    def __init__(self, spec: TransformersModel, device: torch.device, dtype: torch.dtype) -> None:
+        self._spec = spec
+        self._device = device
+        self._dtype = dtype
+        self._runner: Runner | None = None
+
+    @cached_property
+    @abstractmethod
+    def tokens(self) -> Tokens: ...
+
+    @abstractmethod
+    def _start_runner(self) -> Runner: ...
+
+    @abstractmethod
+    def _content(self) -> dict[str, Any]:
+        """What identifies the weights."""
+
+    @property
+    def block_size(self) -> int:
+        return 256 if self._device.type == "cpu" else 4096
+
+    @property
+    def batch_invariant(self) -> bool:
+        return self._dtype == torch.float32 and self._spec.quantization is None
+
+    def identity(self) -> dict[str, Any]:
+        spec = self._spec
+        settings = {"quantization": spec.quantization, "chat": spec.chat, "input": spec.max_input_tokens}
+        if not self.batch_invariant:  # then rounding depends on how the work is done
+            settings |= {"device": self._device.type, "engine": spec.engine, "batch_size": spec.batch_size}
+        given = {name: value for name, value in settings.items() if value is not None}
+        return {**self._content(), "dtype": dtype_name(self._dtype), **given}
+
+    def input_limit(self, generation: Generation) -> int:
+        return self.tokens.input_limit(generation.max_new_tokens, self._spec.max_input_tokens)
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        return [len(ids) for ids in self.tokens.encode([self.tokens.render(prompt) for prompt in prompts])]
+
+    def prepare(self, prompts: Sequence[Prompt], generation: Generation) -> None:
+        self.tokens.refuse_unreadable([prompt.query for prompt in prompts])
+
+    def load(self) -> None:
+        self._loaded()
+
+    def release(self) -> None:
+        """Let go of the weights. They are loaded again if they are needed."""
+        self._runner = None
+
+    def generate(self, prompts: Sequence[Prompt], generation: Generation) -> Iterator[Completion]:
+        texts, inputs = self._read(prompts, generation.max_new_tokens)
+        runner = self._loaded()
+        width = max(generation.num_beams, generation.num_return_sequences)
+        for row, found, backoffs in in_batches(
+            [len(ids) for ids in inputs],
+            lambda length: (
+                self._spec.batch_size or runner.batch_size(length, width, generation.max_new_tokens)
+            ),
+            lambda rows: runner.search(
+                [inputs[i] for i in rows], [prompts[i].seed for i in rows], generation
+            ),
+        ):
+            candidates = [self._candidate(hypothesis, generation.stop) for hypothesis in found]
+            written = {"output_tokens": sum(len(hypothesis.ids) for hypothesis in found)}
+            yield Completion(row, texts[row], candidates, self._counts(inputs[row], backoffs) | written)
+
+    def rank(self, prompts: Sequence[Prompt], choices: Sequence[Sequence[str]]) -> Iterator[Completion]:
+        # A reply is scored with its end; a plain causal model would go on with the text instead.
+        is_reply = self.tokens.chat or not self.tokens.causal
+        answers = [self.tokens.encode_answers(own, end=is_reply) for own in choices]
+        width = max(map(len, answers), default=1)
+        steps = max((len(ids) for own in answers for ids in own), default=1)
+        texts, inputs = self._read(prompts, steps)
+        runner = self._loaded()
+        for row, scores, backoffs in in_batches(
+            [len(ids) for ids in inputs],
+            lambda length: self._spec.batch_size or runner.batch_size(length, width, steps),
+            lambda rows: runner.likelihoods([inputs[i] for i in rows], [answers[i] for i in rows]),
+        ):
+            ranked = sorted(zip(choices[row], scores, strict=True), key=lambda pair: -pair[1])
+            candidates = [Candidate(choice, score) for choice, score in ranked]
+            yield Completion(row, texts[row], candidates, self._counts(inputs[row], backoffs))
+
+    def _loaded(self) -> Runner:
+        if self._runner is None:
+            self._runner = self._start_runner()
+        return self._runner
+
+    def _read(self, prompts: Sequence[Prompt], new_tokens: int) -> tuple[list[str], list[Ids]]:
+        texts = [self.tokens.render(prompt) for prompt in prompts]
+        inputs = self.tokens.encode(texts)
+        limit = self.tokens.input_limit(new_tokens, self._spec.max_input_tokens)
+        for text, ids in zip(texts, inputs, strict=True):
+            if not 0 < len(ids) <= limit:
+                raise InputError(
+                    f"A prompt has {len(ids):,} tokens, and {self.tokens.name} reads from 1 to {limit:,}. "
+                    f"It starts: {text[:60]!r}"
+                )
+        return texts, inputs
+
+    def _candidate(self, hypothesis: Hypothesis, stops: Sequence[str]) -> Candidate:
+        text = self.tokens.decode(hypothesis.ids)
+        cut = min((text.index(stop) for stop in stops if stop in text), default=None)
+        return Candidate(text[:cut], hypothesis.score, capped=cut is None and not hypothesis.ended)
+
+    def _counts(self, ids: Ids, backoffs: int) -> dict[str, int]:
+        events = {"unknown_tokens": self.tokens.count_unknown(ids), "memory_backoffs": backoffs}
+        return {"prompt_tokens": len(ids)} | {name: count for name, count in events.items() if count}
+
+
+class CheckpointBackend(LocalBackend):
+    """The model that a spec names."""
+
+    def __init__(self, spec: TransformersModel, device: torch.device, dtype: torch.dtype) -> None:
+        if spec.parameters:
+            refuse_if_too_large(spec, spec.parameters, device, dtype)
+        super().__init__(spec, device, dtype)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return load_tokens(self._spec)
+
+    def _content(self) -> dict[str, Any]:
+        spec = self._spec
+        content = {"weights": weights_identity(spec.weights, spec.revision)}
+        if spec.adapter:
+            content["adapter"] = weights_identity(spec.adapter, spec.adapter_revision, ADAPTER_CONFIG)
+        return content
+
+    def _start_runner(self) -> Runner:
+        from toolkit.backends.generate import GenerateRunner
+
+        model = load_weights(self._spec, self._device, self._dtype)
+        return GenerateRunner(model, self.tokens)
+
+
+class InMemoryBackend(LocalBackend):
+    """A user's own transformers or peft model. It runs as it is, through `generate`, and is left unchanged."""
+
+    def __init__(self, model: Any, tokenizer: Any, *, name: str, chat: bool | None) -> None:
+        int8 = getattr(model, "is_loaded_in_8bit", False)
+        spec = TransformersModel(name=name, weights=name, chat=chat, quantization="int8" if int8 else None)
+        super().__init__(spec, model.device, model.dtype)
+        self._model = model
+        self._tokenizer = tokenizer
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return Tokens(self._tokenizer, self._model.config, name=self._spec.name, chat=self._spec.chat)
+
+    def _content(self) -> dict[str, Any]:
+        hasher = hashlib.sha256()
+        for name, tensor in self._model.state_dict().items():
+            hasher.update(name.encode())
+            hasher.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+        # Which adapters are on, and how strongly, is not among the tensors.
+        adapters = [
+            [part.scaling, list(part.active_adapters), part.disable_adapters]
+            for part in self._model.modules()
+            if hasattr(part, "lora_A")
+        ]
+        return {
+            "weights": digest([hasher.hexdigest(), adapters, self._model.config.to_json_string()]),
+            "tokenizer": digest([self._tokenizer.get_vocab(), self._tokenizer.chat_template]),
+        }
+
+    def _start_runner(self) -> Runner:
+        from toolkit.backends.generate import GenerateRunner
+
+        return GenerateRunner(self._model, self.tokens)

@@ -1,0 +1,120 @@
+"""From prompts to token ids, and from token ids to text. Training and evaluation share it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from jinja2 import TemplateError
+
+from toolkit.backends.checkpoints import pretrained
+from toolkit.backends.weights import load_config
+from toolkit.core.errors import InputError
+from toolkit.core.records import Prompt
+from toolkit.specs.text_models import TransformersModel
+
+_MOST_UNREADABLE = 0.2
+"""The share of a run's letters that a tokenizer may lose."""
+_DEFAULT_CONTEXT = 4096
+"""For models without a limit of their own, such as T5, whose memory grows with the square of the length."""
+
+
+class Tokens:
+    """A model's tokenizer, and the shape of the prompts that the model reads."""
+
+    def __init__(self, tokenizer: Any, config: Any, *, name: str, chat: bool | None = None) -> None:
+        has_template = bool(getattr(tokenizer, "chat_template", None))
+        if chat and not has_template:
+            raise InputError(f"{name}: `chat` is set, but its tokenizer has no chat template.")
+        self.tokenizer = tokenizer
+        self.name = name
+        self.chat = has_template if chat is None else chat
+        self.causal = not config.is_encoder_decoder
+        self.context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
+        # Byte-level tokenizers lose nothing, and name their end token as the unknown one.
+        lossless = tokenizer.unk_token_id in (tokenizer.eos_token_id, tokenizer.bos_token_id)
+        self._unknown: int | None = None if lossless else tokenizer.unk_token_id
+
+    def input_limit(self, max_new_tokens: int, wanted: int | None = None) -> int:
+        """The most tokens in a prompt: `wanted`, if the architecture allows that many."""
+        if self.context is None:
+            return wanted or _DEFAULT_CONTEXT
+        if max_new_tokens >= self.context:
+            raise InputError(
+                f"generation.max_new_tokens is {max_new_tokens}, but {self.name} has only {self.context} positions."
+            )
+        room = self.context - max_new_tokens if self.causal else self.context
+        return min(room, wanted or room)
+
+    def render(self, prompt: Prompt) -> str:
+        """Exactly what the model reads, with the chat template if there is one."""
+        if not self.chat:
+            return prompt.text()
+        try:
+            return self._apply_template(prompt.messages())
+        except TemplateError:
+            # Some templates have no system role: the instruction then opens the first turn.
+            first, *others = replace(prompt, instruction="").messages()
+            first["content"] = f"{prompt.instruction}\n\n{first['content']}".lstrip()
+        try:
+            return self._apply_template([first, *others])
+        except TemplateError as error:
+            raise InputError(f"{self.name}: its chat template fails: {error}") from None
+
+    def encode(self, rendered: Sequence[str]) -> list[list[int]]:
+        """Never truncated. A chat template has already written the special tokens."""
+        return self._ids(rendered, special=not self.chat)
+
+    def encode_answers(self, answers: Sequence[str], *, end: bool = True) -> list[list[int]]:
+        """What the model would write after a prompt to give each answer, with the end token if `end`."""
+        lead = " " if self.causal and not self.chat and not self._adds_space() else ""
+        closing = [self.tokenizer.eos_token_id] if end and self.tokenizer.eos_token_id is not None else []
+        return [ids + closing for ids in self._ids([lead + answer for answer in answers], special=False)]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self.tokenizer.decode(ids, skip_special_tokens=True)
+
+    def count_unknown(self, ids: Sequence[int]) -> int:
+        return 0 if self._unknown is None else ids.count(self._unknown)
+
+    def refuse_unreadable(self, texts: Sequence[str]) -> None:
+        """Letters are counted, not tokens: one unknown token can swallow a whole sentence."""
+        if self._unknown is None:
+            return
+        counts = Counter("".join(texts))
+        letters = [character for character, _ in counts.most_common() if character.isalpha()]
+        encoded = zip(letters, self._ids(letters, special=False), strict=True)
+        lost = [letter for letter, ids in encoded if self._unknown in ids]
+        share = sum(counts[letter] for letter in lost) / max(1, sum(counts[letter] for letter in letters))
+        if share > _MOST_UNREADABLE:
+            raise InputError(
+                f"{self.name} cannot read this task's language: its tokenizer turns {share:.0%} of the letters "
+                f"(such as {' '.join(lost[:5])}) into unknown tokens. Use a multilingual model, such as mT5."
+            )
+
+    def _apply_template(self, messages: list[dict[str, str]]) -> str:
+        return self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+
+    def _adds_space(self) -> bool:
+        """SentencePiece tokenizers start every text with a space of their own."""
+        alone, spaced = self._ids(["a", "a a"], special=False)
+        return spaced == alone * 2
+
+    def _ids(self, texts: Sequence[str], *, special: bool) -> list[list[int]]:
+        if not texts:
+            return []
+        encoded = self.tokenizer(
+            list(texts), add_special_tokens=special, return_attention_mask=False, verbose=False
+        )
+        return encoded["input_ids"]
+
+
+def load_tokens(spec: TransformersModel) -> Tokens:
+    from transformers import AutoTokenizer
+
+    config = load_config(spec)
+    tokenizer = pretrained(AutoTokenizer, spec, config=config)
+    # Without its files, transformers makes a tokenizer that knows little but the special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise InputError(f"{spec.weights} has no tokenizer files. Save the tokenizer beside the model.")
+    return Tokens(tokenizer, config, name=spec.name or spec.weights, chat=spec.chat)

@@ -1,0 +1,98 @@
+"""Bringing a model's weights into memory."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+
+from toolkit.backends.adapters import apply_adapter, read_adapter_config
+from toolkit.backends.checkpoints import loading, pretrained, weights_identity
+from toolkit.backends.devices import dtype_name, is_out_of_memory, total_memory
+from toolkit.core.errors import InputError, ToolkitError, missing_extra
+from toolkit.specs.text_models import TransformersModel
+
+__all__ = ["load_config", "load_weights", "refuse_if_too_large", "weights_identity"]
+
+# T5's `wo` layers meet activations that 8 bits cannot carry. They and the embeddings are about a quarter of it.
+_UNQUANTISED = ["wo", "lm_head"]
+_UNQUANTISED_SHARE = 0.25
+_WORKING_ROOM = 1.1
+
+
+def load_config(spec: TransformersModel) -> Any:
+    from transformers import AutoConfig
+
+    return pretrained(AutoConfig, spec)
+
+
+def load_weights(spec: TransformersModel, device: torch.device, dtype: torch.dtype) -> Any:
+    """The spec's transformers model, in evaluation mode, with its adapter in force."""
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+    if spec.parameters:
+        refuse_if_too_large(spec, spec.parameters, device, dtype)
+    config = load_config(spec)
+    loader = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    if not spec.parameters:
+        with loading(spec.weights), torch.device("meta"):
+            outline = loader.from_config(config, trust_remote_code=spec.trust_remote_code)
+        refuse_if_too_large(spec, outline.num_parameters(), device, dtype)
+    adapter = read_adapter_config(spec) if spec.adapter else None
+    try:
+        model, report = pretrained(
+            loader,
+            spec,
+            dtype=dtype,
+            device_map={"": device},
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # so that they are reported below
+            **_quantization(spec),
+        )
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise ToolkitError(
+            f"{device} ran out of memory while loading {spec.weights}. Is it in use?"
+        ) from None
+    # transformers fills such gaps with random numbers, which would be scored as the model.
+    if absent := sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]):
+        raise InputError(
+            f"{spec.weights} is not a whole {type(model).__name__}: "
+            f"{len(absent)} tensors are missing or of another shape, such as {absent[0]}."
+        )
+    return (apply_adapter(model, spec, adapter) if adapter else model).eval()
+
+
+def refuse_if_too_large(
+    spec: TransformersModel, parameters: int, device: torch.device, dtype: torch.dtype
+) -> None:
+    def gigabytes(dtype: torch.dtype, int8: bool) -> float:
+        whole = _UNQUANTISED_SHARE if int8 else 1
+        return parameters * (whole * dtype.itemsize + 1 - whole) * _WORKING_ROOM / 1e9
+
+    int8 = spec.quantization == "int8"
+    needed, present = gigabytes(dtype, int8), total_memory(device) / 1e9
+    if needed <= present:
+        return
+    message = (
+        f"{spec.name or spec.weights} needs about {needed:.0f} GB of memory in "
+        f"{'8 bits with ' if int8 else ''}{dtype_name(dtype)}, and {device} has {present:.0f} GB."
+    )
+    if dtype != torch.bfloat16:
+        message += f" With --dtype bfloat16 it needs {gigabytes(torch.bfloat16, int8):.0f} GB."
+    if not int8:
+        message += (
+            " With 8-bit weights (--set model.quantization=int8 --dtype bfloat16, or a model named -int8)"
+            f" it needs {gigabytes(torch.bfloat16, True):.0f} GB."
+        )
+    raise InputError(message)
+
+
+def _quantization(spec: TransformersModel) -> dict[str, Any]:
+    from transformers import BitsAndBytesConfig
+
+    if spec.quantization is None:
+        return {}
+    if find_spec("bitsandbytes") is None:
+        raise missing_extra("int8", "An 8-bit model")
+    return {"quantization_config": BitsAndBytesConfig(load_in_8bit=True, llm_int8_skip_modules=_UNQUANTISED)}
