@@ -1,6 +1,6 @@
 """What a metric is given, and what it offers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -35,6 +35,11 @@ class Inputs:
 
     def golds(self) -> list[str]:
         return [example.gold for example in self.examples]
+
+    def contexts(self) -> list[Mapping[str, str]]:
+        """The sentences that each proof was written from."""
+        rows = zip(self.column("context"), self.predictions, strict=True)
+        return [own if prediction.context is None else prediction.context for own, prediction in rows]
 
     def has_field(self, name: str) -> bool:
         return all(name in example.fields for example in self.examples)

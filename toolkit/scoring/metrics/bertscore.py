@@ -1,0 +1,65 @@
+"""BERTScore without IDF, rescaled by a baseline."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from toolkit.scoring.aggregates import Statistic
+from toolkit.scoring.interface import Inputs
+from toolkit.scoring.metrics.model_based import ModelScorer, Pair, trimmed_pairs
+
+if TYPE_CHECKING:
+    from toolkit.scoring.metrics.networks import TokenEncoder
+
+_Baseline = Annotated[float, Field(ge=0, lt=1)]
+
+
+class BertScore(ModelScorer):
+    layer: PositiveInt
+    baseline: tuple[_Baseline, _Baseline, _Baseline] = (0, 0, 0)
+    """What unrelated texts get for precision, recall and F1 with this model and layer. It becomes 0."""
+    prefix: str = "bertscore"
+    """Of the keys."""
+
+    def keys(self) -> tuple[str, ...]:
+        return tuple(f"{self.prefix}_{part}" for part in ("precision", "recall", "f1"))
+
+    def measure(self, inputs: Inputs) -> dict[str, Statistic]:
+        @cache
+        def encoder() -> "TokenEncoder":
+            from toolkit.scoring.metrics.networks import TokenEncoder
+
+            return TokenEncoder("BERTScore", self.checkpoint(), inputs.runtime, num_hidden_layers=self.layer)
+
+        pairs, baseline = trimmed_pairs(inputs), np.array(self.baseline)
+        raw = self.cached_scores(pairs, lambda chunk: _match_greedily(chunk, encoder()), self.layer)
+        if empty := sum(not all(pair) for pair in pairs):
+            lowest = -100 * baseline[2] / (1 - baseline[2])
+            inputs.notes.append(
+                f"Pairs with an empty text, each of which gets {self.prefix}_f1 {lowest:.0f}: {empty:,}."
+            )
+        rescaled = (np.array(raw) - baseline) / (1 - baseline)
+        return dict(zip(self.keys(), map(Statistic.mean, rescaled.T), strict=True))
+
+
+def _match_greedily(pairs: Sequence[Pair], encoder: "TokenEncoder") -> list[list[float]]:
+    references, candidates = map(encoder.tokenize, zip(*pairs, strict=True))
+    vectors = encoder.encode(references + candidates)
+    ends = (encoder.tokenizer.cls_token_id, encoder.tokenizer.sep_token_id)
+    scores = []
+    for reference, candidate in zip(references, candidates, strict=True):
+        # The start and end tokens can be matched, but need no match themselves.
+        wanted, written = ([token not in ends for token in text] for text in (reference, candidate))
+        if not (any(wanted) and any(written)):
+            scores.append([0.0, 0.0, 0.0])
+            continue
+        cosines = vectors[candidate] @ vectors[reference].T
+        precision, recall = (
+            float(cosines[written].max(axis=1).mean()),
+            float(cosines[:, wanted].max(axis=0).mean()),
+        )
+        scores.append([precision, recall, 2 * precision * recall / (precision + recall)])
+    return scores

@@ -1,0 +1,126 @@
+"""The BERT-like networks behind BERTScore, MoverScore and BLEURT. Always float32: the scores need it."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+
+from toolkit.backends.batching import in_batches
+from toolkit.backends.checkpoints import pretrained
+from toolkit.backends.decoding import pad
+from toolkit.backends.devices import choose_device
+from toolkit.core.console import progress
+from toolkit.core.errors import InputError
+from toolkit.core.records import Runtime
+from toolkit.specs.text_models import TransformersModel
+
+Vectors = NDArray[np.float32]
+
+MAX_TOKENS = 512
+_CPU_BATCH_TOKENS = 768
+_GPU_BATCH_TOKENS = 16_384
+
+
+class _PackedLinear(torch.nn.Module):
+    """oneDNN's product with weights laid out in advance: up to twice as fast as `F.linear` on a CPU."""
+
+    def __init__(self, linear: torch.nn.Linear) -> None:
+        super().__init__()
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight, _CPU_BATCH_TOKENS)
+        self._bias = linear.bias
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows, self._weight, self._bias, "none", [], "")
+
+
+class _Network:
+    """The weights load on first use."""
+
+    _loader: Any
+
+    def __init__(self, name: str, checkpoint: TransformersModel, runtime: Runtime, **options: Any) -> None:
+        self._name, self._checkpoint, self._options = name, checkpoint, options
+        self._device = choose_device(runtime.device)
+        # A leading space would lower BERTScore by six or seven points.
+        self.tokenizer = pretrained(AutoTokenizer, checkpoint, add_prefix_space=False)
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise InputError(f"{checkpoint.weights} has no tokenizer files.")
+
+    @cached_property
+    def _model(self) -> Any:
+        model, report = pretrained(
+            self._loader, self._checkpoint, dtype=torch.float32, output_loading_info=True, **self._options
+        )
+        # transformers fills such gaps with random numbers. Token vectors do not pass through the pooler.
+        if absent := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+            raise InputError(f"{self._checkpoint.weights} does not fit {self._name}: it lacks {absent[0]}.")
+        model = model.eval().requires_grad_(False).to(self._device)
+        if self._device.type == "cpu" and torch.backends.mkldnn.is_available():
+            for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:
+                model.set_submodule(name, _PackedLinear(model.get_submodule(name)))
+        return model
+
+    def _run(
+        self, columns: dict[str, Sequence[list[int]]], read: Callable[[Any], torch.Tensor]
+    ) -> list[Vectors]:
+        lengths = [len(ids) for ids in columns["input_ids"]]
+        if not lengths:
+            return []
+        model, budget = self._model, _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
+
+        def compute(batch: list[int]) -> list[Vectors]:
+            tensors = {}
+            for name, rows in columns.items():
+                filler = (self.tokenizer.pad_token_id or 0) if name == "input_ids" else 0
+                tensors[name], tensors["attention_mask"] = pad(
+                    [rows[row] for row in batch], filler, self._device
+                )
+            return list(read(model(**tensors)).cpu().numpy())
+
+        results = {}
+        with progress(self._name, len(lengths)) as advance:
+            for row, result, _ in in_batches(lengths, lambda longest: budget // longest, compute):
+                results[row] = result
+                advance(1)
+        return [results[row] for row in range(len(lengths))]
+
+
+class TokenEncoder(_Network):
+    _loader = AutoModel
+
+    def tokenize(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
+        """With the start and end tokens."""
+        return [
+            tuple(ids)
+            for ids in self.tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS)["input_ids"]
+        ]
+
+    def encode(self, texts: Sequence[tuple[int, ...]]) -> dict[tuple[int, ...], Vectors]:
+        """A unit vector for each token of each distinct text."""
+        distinct = list(dict.fromkeys(texts))
+        vectors = self._run(
+            {"input_ids": [list(ids) for ids in distinct]},
+            lambda output: torch.nn.functional.normalize(output.last_hidden_state, dim=-1),
+        )
+        return {ids: padded[: len(ids)] for ids, padded in zip(distinct, vectors, strict=True)}
+
+
+class PairRater(_Network):
+    _loader = AutoModelForSequenceClassification
+
+    def rate(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """The network's one logit for each reference and candidate."""
+        if (outputs := self._model.config.num_labels) != 1:
+            raise InputError(
+                f"{self._checkpoint.weights} does not fit {self._name}: it has {outputs} outputs, not 1."
+            )
+        references, candidates = map(list, zip(*pairs, strict=True))
+        encoded = self.tokenizer(
+            references, candidates, truncation=True, max_length=MAX_TOKENS, return_token_type_ids=True
+        )
+        columns = {name: encoded[name] for name in ("input_ids", "token_type_ids")}
+        return [float(logits[0]) for logits in self._run(columns, lambda output: output.logits)]

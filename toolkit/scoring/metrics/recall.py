@@ -1,0 +1,48 @@
+"""How many of a proof's gold leaves a retriever found."""
+
+import re
+import string
+from itertools import islice
+
+from pydantic import PositiveInt
+
+from toolkit.scoring.aggregates import Statistic
+from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLE = re.compile(r"\b(?:a|an|the)\b")
+
+
+def normalise_fact(text: str) -> str:
+    return " ".join(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
+
+
+class Recall(Scorer):
+    k: PositiveInt = 25
+
+    def keys(self) -> tuple[str, ...]:
+        return (f"recall_at_{self.k}",)
+
+    def measure(self, inputs: Inputs) -> dict[str, Statistic]:
+        if inputs.has_field("gold_context"):
+            golds, retrieved = inputs.column("gold_context"), [list(c.values()) for c in inputs.contexts()]
+        elif inputs.task.answer.type == "facts":
+            golds = inputs.column("context")
+            retrieved = [
+                prediction.output.splitlines()
+                if prediction.context is None
+                else list(prediction.context.values())
+                for prediction in inputs.predictions
+            ]
+        else:
+            raise MetricUnavailableError(f"Task '{inputs.task.name}' retrieves nothing.")
+        if too_many := sum(len(facts) > self.k for facts in retrieved):
+            inputs.notes.append(
+                f"Rows with over {self.k} facts, of which only the first count: {too_many:,}."
+            )
+        recalls = [
+            len({*map(normalise_fact, islice(facts, self.k))} & {*map(normalise_fact, gold.values())})
+            / max(len(gold), 1)
+            for facts, gold in zip(retrieved, golds, strict=True)
+        ]
+        return {self.keys()[0]: Statistic.mean(recalls, [bool(gold) for gold in golds])}

@@ -1,0 +1,1 @@
+"""Entailment trees as the official EntailmentBank scorer reads and compares them."""
