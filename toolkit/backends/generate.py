@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.decoding import Hypothesis, Ids, Sampler, end_tokens, pad, require_finite, until_end
@@ -67,8 +66,8 @@ class GenerateRunner:
                 input_ids=ids,
                 attention_mask=mask.long(),
                 generation_config=self._inner.generation_config,
-                logits_processor=LogitsProcessorList([process]),
-                stopping_criteria=StoppingCriteriaList([has_stopped] if generation.stop else []),
+                logits_processor=[process],
+                stopping_criteria=[has_stopped] if generation.stop else [],
             )
         written = output.sequences[:, start:].tolist()
         scores = output.sequences_scores.tolist() if beams > 1 else [None] * len(written)
@@ -104,6 +103,8 @@ class GenerateRunner:
 
     def _settings(self, generation: Generation) -> Any:
         """Of the checkpoint's own settings only the special tokens remain: no penalty, no sampling."""
+        from transformers import GenerationConfig
+
         own = self._inner.generation_config
         beam_search = {
             "num_beams": generation.num_beams,
@@ -125,7 +126,7 @@ class GenerateRunner:
 
     @contextmanager
     def _evaluating(self, settings: Any) -> Iterator[None]:
-        """`generate` fills any gaps from the model's settings, so they are swapped. The model may be a user's."""
+        """`generate` fills gaps from the model's settings, so they are swapped. It may be a user's model."""
         own, training = (
             self._inner.generation_config,
             [part for part in self._model.modules() if part.training],

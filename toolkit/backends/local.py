@@ -12,7 +12,9 @@ from toolkit.backends.batching import in_batches
 from toolkit.backends.checkpoints import ADAPTER_CONFIG, weights_identity
 from toolkit.backends.decoding import Hypothesis, Ids, Runner
 from toolkit.backends.devices import dtype_name
+from toolkit.backends.generate import GenerateRunner
 from toolkit.backends.interface import Candidate, Completion
+from toolkit.backends.t5 import engine
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.backends.weights import load_weights, refuse_if_too_large
 from toolkit.core.errors import InputError
@@ -155,14 +157,14 @@ class CheckpointBackend(LocalBackend):
         return content
 
     def _start_runner(self) -> Runner:
-        from toolkit.backends.generate import GenerateRunner
-
         model = load_weights(self._spec, self._device, self._dtype)
+        if self._spec.engine == "auto" and engine.supports(model):
+            return engine.T5Runner(model, self.tokens.tokenizer.eos_token_id)
         return GenerateRunner(model, self.tokens)
 
 
 class InMemoryBackend(LocalBackend):
-    """A user's own transformers or peft model. It runs as it is, through `generate`, and is left unchanged."""
+    """A user's transformers or peft model. It runs as it is, through `generate`, and is left unchanged."""
 
     def __init__(self, model: Any, tokenizer: Any, *, name: str, chat: bool | None) -> None:
         int8 = getattr(model, "is_loaded_in_8bit", False)
@@ -192,6 +194,4 @@ class InMemoryBackend(LocalBackend):
         }
 
     def _start_runner(self) -> Runner:
-        from toolkit.backends.generate import GenerateRunner
-
         return GenerateRunner(self._model, self.tokens)

@@ -41,7 +41,7 @@ class Tokens:
             return wanted or _DEFAULT_CONTEXT
         if max_new_tokens >= self.context:
             raise InputError(
-                f"generation.max_new_tokens is {max_new_tokens}, but {self.name} has only {self.context} positions."
+                f"max_new_tokens is {max_new_tokens}, but {self.name} has {self.context} positions."
             )
         room = self.context - max_new_tokens if self.causal else self.context
         return min(room, wanted or room)
@@ -88,8 +88,8 @@ class Tokens:
         share = sum(counts[letter] for letter in lost) / max(1, sum(counts[letter] for letter in letters))
         if share > _MOST_UNREADABLE:
             raise InputError(
-                f"{self.name} cannot read this task's language: its tokenizer turns {share:.0%} of the letters "
-                f"(such as {' '.join(lost[:5])}) into unknown tokens. Use a multilingual model, such as mT5."
+                f"{self.name} cannot read this task's language: its tokenizer turns {share:.0%} of the "
+                f"letters (such as {' '.join(lost[:5])}) into unknown tokens. Use a multilingual model: mT5."
             )
 
     def _apply_template(self, messages: list[dict[str, str]]) -> str:

@@ -13,7 +13,7 @@ from toolkit.specs.text_models import TransformersModel
 
 __all__ = ["load_config", "load_weights", "refuse_if_too_large", "weights_identity"]
 
-# T5's `wo` layers meet activations that 8 bits cannot carry. They and the embeddings are about a quarter of it.
+# T5's `wo` layers meet activations that 8 bits cannot carry. With the embeddings, they are a quarter of it.
 _UNQUANTISED = ["wo", "lm_head"]
 _UNQUANTISED_SHARE = 0.25
 _WORKING_ROOM = 1.1

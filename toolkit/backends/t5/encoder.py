@@ -1,0 +1,83 @@
+"""The encoder: without padding for the CPU, and in padded blocks for a GPU."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.utils.rnn import pad_sequence
+
+from toolkit.backends.decoding import Ids, pad
+from toolkit.backends.t5.network import Network
+
+# Not cuDNN's kernel, which plans anew for every shape.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_ALIGNMENT = 8
+
+
+class Encoded(NamedTuple):
+    """Some prompts of similar length."""
+
+    states: Tensor
+    """[prompts, length, model size]"""
+    mask: Tensor
+    """[prompts, 1, length]: 0 at a token, minus infinity at padding."""
+
+
+def chunks(inputs: Sequence[Ids], tokens: int) -> Iterator[Sequence[Ids]]:
+    """Consecutive prompts, about `tokens` at a time. The longest must come first."""
+    start = 0
+    while start < len(inputs):
+        size = max(1, tokens // len(inputs[start]))
+        yield inputs[start : start + size]
+        start += size
+
+
+def encode_packed(network: Network, inputs: Sequence[Ids]) -> Encoded:
+    """The prompts pass the linear layers as one row of tokens, and attention one by one."""
+    lengths = [len(ids) for ids in inputs]
+    positions = torch.arange(max(lengths), device=network.device)
+    bias = network.encoder_bias.between(positions, positions)
+
+    def attend(projected: Tensor) -> Tensor:
+        attended = torch.empty_like(projected[:, 0])
+        for own, result in zip(projected.split(lengths), attended.split(lengths), strict=True):
+            queries, keys, values = own.permute(1, 2, 0, 3)
+            scores = (queries @ keys.mT).add_(bias[:, : len(own), : len(own)])
+            result.copy_((scores.softmax(-1) @ values).transpose(0, 1))
+        return attended
+
+    ids = torch.tensor([token for ids in inputs for token in ids], device=network.device)
+    states = pad_sequence(list(_layers(network, ids, attend).split(lengths)), batch_first=True)
+    return Encoded(states, _mask(positions < ids.new_tensor(lengths)[:, None], network.dtype))
+
+
+def encode_padded(network: Network, inputs: Sequence[Ids]) -> Encoded:
+    ids, real = pad(inputs, 0, network.device)
+    extra = (0, -ids.shape[1] % _ALIGNMENT)
+    ids, mask = functional.pad(ids, extra), _mask(functional.pad(real, extra), network.dtype)
+    positions = torch.arange(ids.shape[1], device=network.device)
+    bias = network.encoder_bias.between(positions, positions) + mask[:, None]
+
+    def attend(projected: Tensor) -> Tensor:
+        queries, keys, values = projected.unflatten(0, ids.shape).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(queries, keys, values, bias, scale=1.0)
+        return attended.transpose(1, 2).flatten(0, 1)
+
+    with sdpa_kernel(_KERNELS):
+        return Encoded(_layers(network, ids.flatten(), attend).unflatten(0, ids.shape), mask)
+
+
+def _layers(network: Network, ids: Tensor, attend: Callable[[Tensor], Tensor]) -> Tensor:
+    """`attend` takes [tokens, 3, heads, head size] to [tokens, heads, head size]."""
+    hidden = functional.embedding(ids, network.encoder_embedding)
+    for attention, feed_forward in network.encoder:
+        projected = attention.query_key_value(attention.norm(hidden)).unflatten(1, (3, network.heads, -1))
+        hidden = feed_forward(attention.output.plus(attend(projected).flatten(1), hidden))
+    return network.encoder_norm(hidden)
+
+
+def _mask(real: Tensor, dtype: torch.dtype) -> Tensor:
+    return torch.where(real, 0.0, -torch.inf).to(dtype)[:, None]
