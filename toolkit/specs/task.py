@@ -1,8 +1,9 @@
 """A task: what the data is, how it is prompted and how it is scored."""
 
+import re
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from toolkit.core.errors import did_you_mean
 from toolkit.specs.base import Reference, Spec, Strict
@@ -18,6 +19,12 @@ class HubSource(Strict):
     file: str | None = None
     config: str | None = None
     split: str | None = None
+
+    @model_validator(mode="after")
+    def _names_rows(self) -> Self:
+        if not (self.file or self.split):
+            raise ValueError("name a file or a split")
+        return self
 
 
 class Source(Strict):
@@ -38,6 +45,9 @@ class Source(Strict):
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: Any) -> Any:
+        if isinstance(value, dict) and isinstance(hub := value.get("hub"), dict):
+            file = hub.get("file") or f"{hub.get('split')}.parquet"
+            return {"path": f"{hub.get('repository')}/{file}"} | value
         return {"path": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
@@ -87,6 +97,8 @@ class Demonstrations(Strict):
     """`fixed` takes `rows`, or the first training rows; `random` draws per example, by the seed."""
     rows: tuple[dict[str, Any], ...] = ()
     """Written out, with the task's field names."""
+    template: str | None = None
+    """By default, the query's."""
     encoder: Reference = "sentence-transformers/all-mpnet-base-v2"
     by: str | None = None
     """The field that `similar` compares. By default, the rendered query."""
@@ -113,7 +125,8 @@ class Answer(Strict):
 
     gold: str
     """A template over the task's fields."""
-    type: Literal["text", "numeral", "label", "option", "proof", "facts"] = "text"
+    type: Literal["text", "numeral", "label", "proof", "facts"] = "text"
+    """`label`, if there are labels."""
     labels: tuple[str, ...] = ()
     options: str | None = None
     """An expression that lists the texts of the options that `labels` stand for."""
@@ -125,15 +138,35 @@ class Answer(Strict):
     calculator: bool = False
     """Correct the output's equations before reading it."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_type(cls, value: Any) -> Any:
+        return {"type": "label"} | value if isinstance(value, dict) and value.get("labels") else value
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _as_text(cls, labels: Any) -> Any:
+        if not isinstance(labels, list):
+            return labels
+        return [str(label).lower() if isinstance(label, bool) else label for label in labels]
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern
+
     @model_validator(mode="after")
     def _has_labels(self) -> Self:
-        if not self.labels and (self.type in ("label", "option") or self.choose == "likelihood"):
+        if not self.labels and (self.type == "label" or self.choose == "likelihood"):
             raise ValueError("labels are needed to read or choose a label")
         return self
 
 
 class Task(Spec):
-    language: str = "en"
     data: Data
     prompt: Prompting | None = None
     answer: Answer
@@ -146,7 +179,7 @@ class Task(Spec):
     recipes: dict[str, Recipe] = Field(default_factory=dict)
     variant: str = "default"
     """The variant in force. In a file, the one used without `--variant`."""
-    variants: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
+    variants: dict[str, dict[str, Any]] | None = Field(default=None, exclude=True)
     """Named changes to this spec."""
     trained_as: str | None = None
     """The variant whose trained weights this one uses, if it only reads outputs differently."""

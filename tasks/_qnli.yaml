@@ -1,0 +1,53 @@
+extends: _quantitative101
+data:
+  splits:
+    sample: samples/qnli.jsonl
+    sample_train: samples/qnli_train.jsonl
+  folds: 10
+  fields:
+    premise: statement1
+    hypothesis: statement2
+    premise_digits: statement1_char
+    hypothesis_digits: statement2_char
+    options: options
+    label: answer
+  identity: [premise, hypothesis]
+prompt:
+  instruction: Mind the quantities, and say how the hypothesis relates to the premise.
+  template: &original |-
+    Premise: {{ premise | trim }}
+    Hypothesis: {{ hypothesis | trim }}
+    Is it {{ options | trim | lower }}
+  shorten: premise
+  demonstrations:
+    template: *original
+    rows:
+      - premise: The ferry carried 140 adults and 35 children.
+        hypothesis: There were 175 passengers on the ferry.
+        options: &all Entailment or contradiction or neutral?
+        label: entailment
+      - premise: The shop sold 18 bicycles in May.
+        hypothesis: The shop sold more than 25 bicycles in May.
+        options: *all
+        label: contradiction
+      - premise: At least 40 homes lost power in the storm.
+        hypothesis: The storm cut the power to 55 homes.
+        options: *all
+        label: neutral
+answer: {gold: "{{ label }}", labels: [entailment, contradiction, neutral]}
+generation: {max_new_tokens: 20}
+recipes:
+  paper: {epochs: 30, learning_rate: 5e-7, batch_size: 10}
+variants:
+  instruction: {}
+  demonstrations:
+    prompt: {demonstrations: {k: 3}}
+  digits:
+    prompt: &digits
+      template: |-
+        Premise: {{ premise_digits | trim }}
+        Hypothesis: {{ hypothesis_digits | trim }}
+        Is it {{ options | trim | lower }}
+      shorten: premise_digits
+  digits_demonstrations:
+    prompt: {<<: *digits, demonstrations: {k: 3}}

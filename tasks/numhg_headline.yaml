@@ -1,0 +1,51 @@
+description: Write a news article's headline, with the right number in it.
+citation: Huang et al. 2023, NumHG, arXiv:2309.01455
+data:
+  licence: CC BY-SA 4.0, as the paper announces. The news text is Newser's.
+  default_split: dev
+  splits:
+    train:
+      path: numhg/Train_Headline_Generation.json
+      url: https://raw.githubusercontent.com/clulab/numeval-2024/a8d7cc4160b32c7a8ddb9f75959d246e86ea00fd/data/Train_Headline_Generation.json
+      git_blob: dc36de4395576584c63e3620e3d13ac1d0805816
+    dev:
+      path: numhg/Dev_Headline_Generation.json
+      fingerprint: b55971b236fc1e4728744d33fe3002e4
+      url: https://raw.githubusercontent.com/clulab/numeval-2024/a8d7cc4160b32c7a8ddb9f75959d246e86ea00fd/data/Dev_Headline_Generation.json
+      git_blob: ccb4d1e575605b080f4c052f37228b2b6fd7c7d6
+    test:
+      path: numhg/ANS-Test_Headline_Generation.json
+      hint: The labelled test set comes by registration, at https://sites.google.com/view/numeval/data.
+    sample: samples/numhg_headline.jsonl
+    sample_train: samples/numhg_headline_train.jsonl
+  fields: {news: news, headline: headline}
+  identity: [news]
+  join: {task: numhg_reasoning, key: news, fields: {numerals: answer, programs: program}}
+prompt:
+  # The substitution drops the date stamp: the article's first stretch in parentheses.
+  template: |-
+    Article: {{ news | substitute('[(][^)]*[)]', '', 1) | trim }}
+    Headline:
+  instruction: Write a short headline for the news article. Put its key number in the headline.
+  shorten: news
+answer: {gold: "{{ headline }}"}
+generation: {max_new_tokens: 63, num_beams: 5, stop: ["\nArticle:"]}
+metrics: [numerals, rouge, bertscore, moverscore]
+main_metric: rouge1
+slices:
+  operator: "{{ programs | map('outer_operator') | unique | sort | join(' + ') }}"
+recipes:
+  default: {}
+  paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16}
+variant: instruction
+variants:
+  instruction: {}
+  direct:
+    prompt:
+      template: "{{ news | substitute('[(][^)]*[)]', '', 1) }}"
+      instruction: ""
+  truncated:
+    prompt: {max_tokens: 512}
+  similar:
+    prompt:
+      demonstrations: {k: 1, select: similar, by: news}

@@ -1,0 +1,69 @@
+description: Fill the number into a news headline, copying or calculating it from the article.
+citation: Huang et al. 2023, NumHG, arXiv:2309.01455
+data:
+  licence: CC BY-SA 4.0, as the paper announces. The news text is Newser's.
+  default_split: dev
+  splits:
+    train:
+      path: numhg/Train_Numerical_Reasoning.json
+      url: https://raw.githubusercontent.com/clulab/numeval-2024/a8d7cc4160b32c7a8ddb9f75959d246e86ea00fd/data/Train_Numerical_Reasoning.json
+      git_blob: e8d75e8a8544033f05086bc807a572aa03c03fe0
+    dev:
+      path: numhg/Dev_Numerical_Reasoning.json
+      fingerprint: 60e7a6868bd957fdc72b9eca779936f5
+      url: https://raw.githubusercontent.com/clulab/numeval-2024/a8d7cc4160b32c7a8ddb9f75959d246e86ea00fd/data/Dev_Numerical_Reasoning.json
+      git_blob: da0f9a4e8b253d16aa4c003420bb95773d0e3ebb
+    test:
+      path: numhg/ANS-Test_Numerical_Reasoning.json
+      hint: The labelled test set comes by registration, at https://sites.google.com/view/numeval/data.
+    sample: samples/numhg_reasoning.jsonl
+    sample_train: samples/numhg_reasoning_train.jsonl
+  fields: {news: news, headline: masked headline, program: calculation, answer: ans}
+  identity: [news]
+prompt:
+  template: |-
+    {{ news }}
+
+    Headline: {{ headline }}
+
+    Which number fills the blank in the headline? Answer in digits.
+  shorten: news
+answer: {gold: "{{ answer }}", type: numeral}
+generation: {max_new_tokens: 16}
+metrics: [accuracy]
+main_metric: accuracy
+slices:
+  operator: "{{ program | outer_operator }}"
+recipes:
+  default: {}
+  paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16}
+variant: answer
+variants:
+  answer: {}
+  operator:
+    prompt:
+      template: |-
+        {{ news }}
+
+        Headline: {{ headline }}
+
+        Write the program that gives the number in the headline's blank, then "Answer:" and that number.
+      target: "Program: {{ program | tidy_program }}; Answer: {{ gold }}"
+    answer: {marker: "Answer:"}
+    generation: {max_new_tokens: 128}
+  cot:
+    prompt: &steps
+      template: |-
+        {{ news }}
+
+        Headline: {{ headline }}
+
+        Work out the number in the headline's blank step by step. End with "The answer is" and that number.
+      target: "{{ program | steps(gold) }} The answer is {{ gold }}"
+    answer: {marker: The answer is}
+    generation: {max_new_tokens: 512}
+  cot_calculator:
+    trained_as: cot
+    prompt: *steps
+    answer: {marker: The answer is, calculator: true}
+    generation: {max_new_tokens: 512}

@@ -1,0 +1,219 @@
+"""A task's examples: fields, gold answers, folds and the fingerprint."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from toolkit.core.errors import InputError, did_you_mean
+from toolkit.core.hashing import digest_all
+from toolkit.core.records import Dataset, Example
+from toolkit.data.sources import find_file, obtain_file
+from toolkit.data.tables import Row, Table, cell_reader, read_json, read_table
+from toolkit.data.templates import plain_name, render_fields, variables
+from toolkit.specs.loading import builtin_task, load_task
+from toolkit.specs.task import Join, Source, Task
+
+SAMPLE = "sample"
+
+
+def load_dataset(
+    task: Task,
+    split: str | None = None,
+    *,
+    data_dir: Path | None = None,
+    limit: int | None = None,
+    fold: int | None = None,
+    download: bool = True,
+) -> Dataset:
+    split = split or task.data.default_split
+    whole = _read_examples(task, split, data_dir, download)
+    chosen = whole
+    if fold is not None:
+        if not (folds := fold_count(task, split)):
+            raise InputError(f"--fold: the {split} split of {task.name} is not cross-validated.")
+        if not 1 <= fold <= folds:
+            raise InputError(f"--fold {fold}: the folds of {task.name} are numbered 1 to {folds}.")
+        chosen = [example for example in whole if example.fold == fold]
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit {limit}: at least one row is needed.")
+    return Dataset(split, chosen[:limit], fingerprint(whole), whole)
+
+
+def fold_count(task: Task, split: str) -> int | None:
+    return task.data.folds if split == task.data.default_split else None
+
+
+def training_examples(
+    task: Task, split: str, *, data_dir: Path | None = None, fold: int | None = None
+) -> list[Example]:
+    """The rows that one may learn from, or show as demonstrations, when `split` is scored."""
+    if fold_count(task, split):
+        if fold is None:
+            raise InputError(f"{task.name} is cross-validated: its training rows depend on the fold.")
+        return [example for example in _read_examples(task, split, data_dir) if example.fold != fold]
+    return _read_examples(task, "sample_train" if split == SAMPLE else "train", data_dir)
+
+
+def load_corpus(task: Task, split: str, data_dir: Path | None, *, download: bool = True) -> list[str]:
+    if not (source := _corpus_source(task, split)):
+        raise InputError(f"{task.name} has no corpus to retrieve from.")
+    facts = read_json(path := obtain_file(task, source, data_dir, download=download))
+    if not isinstance(facts, dict) or not all(isinstance(text, str) for text in facts.values()):
+        raise InputError(f"{path}: expected one JSON object, from each fact's id to its text.")
+    return list(facts.values())
+
+
+def files_at_hand(task: Task, split: str, data_dir: Path | None) -> list[Path]:
+    """Those of a split's own file, its partner in a join and its corpus that need no download."""
+    owners = [task, joined_task(task, task.data.join)] if task.data.join else [task]
+    found = [find_file(owner, split_source(owner, split), data_dir) for owner in owners]
+    if corpus := _corpus_source(task, split):
+        found.append(find_file(task, corpus, data_dir))
+    return [path for path in found if path]
+
+
+def fingerprint(examples: Sequence[Example]) -> str:
+    return digest_all((example.fields, example.gold) for example in examples)
+
+
+def split_source(task: Task, split: str) -> Source:
+    if split not in task.data.splits:
+        raise InputError(f"{task.name} has no split '{split}'. {did_you_mean(split, task.data.splits)}")
+    return task.data.splits[split]
+
+
+def read_split(task: Task, split: str, data_dir: Path | None, download: bool = True) -> Table:
+    """A split's rows as its file has them."""
+    path = obtain_file(task, split_source(task, split), data_dir, download=download)
+    templates = [task.answer.gold, task.prompt.template if task.prompt else ""]
+    table = read_table(
+        path, [*task.data.fields.values()] or [name for t in templates for name in variables(t)]
+    )
+    while table.rows and not any(table.rows[-1].values()):
+        table.rows.pop()
+    return table
+
+
+def written_example(task: Task, fields: Mapping[str, Any]) -> Example:
+    """An example that stands in the spec itself."""
+    return Example(-1, fields, _gold(task, fields), _content_key(task, fields))
+
+
+def joined_task(task: Task, join: Join) -> Task:
+    beside = task.locate(f"{join.task}.yaml") or task.locate(join.task)
+    return load_task(beside) if beside else builtin_task(join.task)
+
+
+def _corpus_source(task: Task, split: str) -> Source | None:
+    return task.data.sample_corpus if split == SAMPLE else task.data.corpus
+
+
+def _read_examples(task: Task, split: str, data_dir: Path | None, download: bool = True) -> list[Example]:
+    table = read_split(task, split, data_dir, download)
+    rows = _named_fields(task, table)
+    if join := task.data.join:
+        other = joined_task(task, join)
+        _join(
+            rows,
+            _named_fields(other, partner := read_split(other, split, data_dir, download)),
+            join,
+            table,
+            partner,
+        )
+    folds = _fold_numbers(len(rows), fold_count(task, split), table)
+    examples = []
+    for index, fields in enumerate(rows):
+        try:
+            examples.append(
+                Example(index, fields, _gold(task, fields), _content_key(task, fields), folds[index])
+            )
+        except InputError as error:
+            raise InputError(f"{table.place(index)}: {error}") from None
+    return examples
+
+
+def _named_fields(task: Task, table: Table) -> list[Row]:
+    columns = task.data.fields or {plain_name(column): column for column in table.columns()}
+    readers = [(name, cell_reader(column)) for name, column in columns.items()]
+    rows = []
+    for position, row in enumerate(table.rows):
+        fields = {}
+        for name, read in readers:
+            try:
+                value = read(row)
+            except KeyError:
+                if task.data.fields:
+                    hint = did_you_mean(columns[name], row)
+                    raise InputError(
+                        f"{table.place(position)}: there is no '{columns[name]}'. {hint}"
+                    ) from None
+                value = None
+            fields[name] = "" if value is None else value
+        rows.append(fields)
+    return rows
+
+
+def _join(rows: list[Row], others: list[Row], join: Join, table: Table, partner: Table) -> None:
+    for name in [*join.fields.values(), *filter(None, [join.key])]:
+        if name not in others[0]:
+            raise InputError(f"data.join: {join.task} has no field '{name}'. {did_you_mean(name, others[0])}")
+    if join.key:
+        matches = defaultdict(list)
+        for other in others:
+            matches[other[join.key]].append(other)
+        for row in rows:
+            found = matches.get(row.get(join.key), [])
+            row |= {name: [other[field] for other in found] for name, field in join.fields.items()}
+        return
+    if len(rows) != len(others):
+        raise InputError(
+            f"{table.path} has {len(rows):,} rows, but its partner {partner.path} has {len(others):,}."
+        )
+    for position, (row, other) in enumerate(zip(rows, others, strict=True)):
+        if row.get("id") != other.get("id"):
+            raise InputError(f"{table.place(position)}: its id is not that of {partner.place(position)}.")
+        row |= {name: other[field] for name, field in join.fields.items()}
+
+
+def _fold_numbers(rows: int, folds: int | None, table: Table) -> Sequence[int | None]:
+    if not folds:
+        return [None] * rows
+    if rows < folds:
+        raise InputError(f"{table.path}: {rows} rows are too few for {folds} folds.")
+    size, larger = divmod(rows, folds)
+    return [fold for fold in range(1, folds + 1) for _ in range(size + (fold <= larger))]
+
+
+def _gold(task: Task, fields: Mapping[str, Any]) -> str:
+    answer = task.answer
+    used = tuple((name, fields.get(name)) for name in variables(answer.gold))
+    if answer.labels and all(isinstance(value, str) for _, value in used):
+        gold = _render_label(answer.gold, used)
+    else:
+        gold = render_fields(answer.gold, fields)
+    if not gold:
+        raise InputError(f"the gold answer ({answer.gold}) is empty.")
+    if not answer.labels or gold in answer.labels:
+        return gold
+    for label in answer.labels:
+        if gold.casefold() in (label.casefold(), f"{label}.0"):
+            return label
+    raise InputError(f"the gold answer {gold!r:.60} is not a label. {did_you_mean(gold, answer.labels)}")
+
+
+@lru_cache(maxsize=256)
+def _render_label(template: str, values: tuple[tuple[str, Any], ...]) -> str:
+    """Labels have few values, and rendering would be most of the time to load 600,000 rows."""
+    return render_fields(template, dict(values))
+
+
+def _content_key(task: Task, fields: Mapping[str, Any]) -> str:
+    try:
+        content = " | ".join([str(fields[name]) for name in task.data.identity or sorted(fields)])
+    except KeyError as error:
+        hint = did_you_mean(error.args[0], fields)
+        raise InputError(f"data.identity names {error}, which is not a field. {hint}") from None
+    return hashlib.sha256(ascii("".join(content.casefold().split())).encode()).hexdigest()[:16]

@@ -1,0 +1,118 @@
+"""Finding a source's file, and fetching it once if it is not at hand."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from filelock import FileLock
+
+from toolkit.core.console import say
+from toolkit.core.errors import InputError, MissingDataError
+from toolkit.core.files import replacing
+from toolkit.core.hashing import digest, digest_file
+from toolkit.core.places import cache_dir
+from toolkit.specs.task import HubSource, Source, Task
+
+_CONNECT_AND_READ_SECONDS = (5, 30)
+
+
+def data_folder(data_dir: Path | None) -> Path | None:
+    if not (chosen := data_dir or os.environ.get("TOOLKIT_DATA_DIR")):
+        return None
+    if not (folder := Path(chosen).expanduser()).is_dir():
+        raise InputError(f"{folder}: the data folder (--data-dir or TOOLKIT_DATA_DIR) does not exist.")
+    return folder
+
+
+def find_file(task: Task, source: Source, data_dir: Path | None) -> Path | None:
+    """The source's file, if it is at hand."""
+    if (folder := data_folder(data_dir)) and (folder / source.path).is_file():
+        return folder / source.path
+    if beside := task.locate(source.path):
+        return beside
+    if not (source.url or source.hub):
+        return Path(source.path) if Path(source.path).is_file() else None
+    downloaded = _cached(source)
+    return downloaded if downloaded.is_file() and _is_intact(downloaded, source) else None
+
+
+def obtain_file(task: Task, source: Source, data_dir: Path | None, *, download: bool = True) -> Path:
+    if found := find_file(task, source, data_dir):
+        return found
+    cause = source.hint
+    if download and (source.url or source.hub):
+        target = _cached(source)
+        with FileLock(f"{target.parent}.lock"):
+            try:
+                return find_file(task, source, data_dir) or _download(source, target)
+            except OSError as error:
+                reason = error.strerror or type(error).__name__ if error.errno else _first_line(error)
+                cause = f"It could not be fetched from {origin(source)} ({reason})."
+    folder = data_folder(data_dir)
+    where = f"{folder / source.path}" if folder else f"DIR/{source.path} and pass --data-dir DIR"
+    if not (source.url or source.hub or source.hint) and task.folders:
+        where = f"{task.folders[0] / source.path}"
+    raise MissingDataError(
+        f"{task.name} needs {Path(source.path).name}. {cause}".strip() + f" Put it at {where}"
+    )
+
+
+def origin(source: Source) -> str:
+    if hub := source.hub:
+        return f"the Hugging Face data set {hub.repository}, {hub.file or hub.split}"
+    return source.url or ""
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().split("\n")[0][:200]
+
+
+def _cached(source: Source) -> Path:
+    pin = digest(source.model_dump(include={"url", "sha256", "git_blob", "hub"}))
+    return cache_dir("data") / pin / Path(source.path).name
+
+
+def _download(source: Source, target: Path) -> Path:
+    say(f"Fetching {origin(source)}")
+    with replacing(target) as partial:
+        if source.hub and not source.hub.file:
+            _save_hub_split(source.hub, partial)
+        else:
+            _save_url(source, partial)
+        if not _is_intact(partial, source):
+            raise OSError("what arrived does not have the pinned checksum")
+    return target
+
+
+def _save_url(source: Source, partial: Path) -> None:
+    import huggingface_hub
+    import pooch
+
+    url, headers = source.url, {}
+    if hub := source.hub:
+        if huggingface_hub.is_offline_mode():
+            raise OSError("HF_HUB_OFFLINE is set")
+        url = huggingface_hub.hf_hub_url(
+            hub.repository, str(hub.file), repo_type="dataset", revision=hub.revision
+        )
+        headers = huggingface_hub.utils.build_hf_headers()
+    pooch.HTTPDownloader(progressbar=True, timeout=_CONNECT_AND_READ_SECONDS, headers=headers)(
+        url, partial, None
+    )
+
+
+def _save_hub_split(hub: HubSource, partial: Path) -> None:
+    import datasets
+
+    try:
+        rows = datasets.load_dataset(hub.repository, hub.config, split=hub.split, revision=hub.revision)
+    except ValueError as error:
+        raise InputError(f"The data set {hub.repository}: {error}") from None
+    rows.to_parquet(partial)
+
+
+def _is_intact(path: Path, source: Source) -> bool:
+    if source.git_blob:
+        content = path.read_bytes()
+        return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == source.git_blob
+    return not source.sha256 or digest_file(path) == source.sha256

@@ -1,0 +1,178 @@
+"""Rows from JSON, JSON Lines, CSV and Parquet files, with numbers as the text they were written as."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from toolkit.core.errors import InputError
+from toolkit.core.files import read_text
+from toolkit.data.templates import plain_name
+
+MAX_BYTES = 2_000_000_000
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 20
+
+_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    rows: list[Row]
+    lines: Sequence[int] | None = None
+    """Where each row starts, in a format that has lines."""
+
+    def place(self, position: int) -> str:
+        return f"{self.path}, " + (f"line {self.lines[position]}" if self.lines else f"row {position + 1}")
+
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for row in self.rows[:1000] for column in row))
+
+
+def read_table(path: Path, expected: Collection[str] = (), *, scalar_column: str | None = None) -> Table:
+    """`expected` column names mark a CSV file's header. JSON values that are no objects get `scalar_column`."""
+    match path.suffix.lower():
+        case ".json" | ".jsonl" | ".ndjson":
+            table = _read_json_rows(path)
+        case ".csv" | ".tsv":
+            table = _read_csv(path, {plain_name(name) for name in expected})
+        case ".parquet":
+            table = _read_parquet(path)
+        case _:
+            raise InputError(
+                f"{path}: expected a .json, .jsonl, .csv, .tsv or .parquet file. Save it as one."
+            )
+    for position, row in enumerate(table.rows):
+        if not isinstance(row, dict):
+            if scalar_column is None:
+                raise InputError(f"{table.place(position)}: expected an object of fields, not {row!r:.40}.")
+            table.rows[position] = {scalar_column: row}
+    if not table.rows:
+        raise InputError(f"{path}: there are no rows.")
+    return table
+
+
+def read_json(path: Path) -> Any:
+    return _parse_json(read_text(path, limit=MAX_BYTES), path)
+
+
+def cell_reader(column: str) -> Callable[[Row], Any]:
+    """Reads one column, whatever its letter case; `meta.triples` reaches inside. Raises KeyError."""
+    wanted, (outer, dot, inner) = plain_name(column), column.partition(".")
+    inside = (cell_reader(outer), cell_reader(inner)) if dot else None
+
+    def read(row: Row) -> Any:
+        if not isinstance(row, dict):
+            raise KeyError(column)
+        if column in row:
+            return row[column]
+        for name, value in row.items():
+            if plain_name(name) == wanted:
+                return value
+        if inside is None:
+            raise KeyError(column)
+        return inside[1](inside[0](row))
+
+    return read
+
+
+def _parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    try:
+        return _decode(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise InputError(f"{path}, line {line}, column {error.colno}: not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply.") from None
+
+
+def _read_json_rows(path: Path) -> Table:
+    text = read_text(path, limit=MAX_BYTES)
+    # Both layouts go by both suffixes.
+    opening = text[:1000].lstrip()
+    if opening.startswith("[") and (path.suffix.lower() == ".json" or opening[1:].lstrip().startswith("{")):
+        return Table(path, _parse_json(text, path))
+    if opening.startswith("{\n"):
+        raise InputError(f"{path}: expected a list of rows, or one row a line, not one object.")
+    numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    return Table(path, [_parse_json(line, path, n) for n, line in numbered], [n for n, _ in numbered])
+
+
+def _read_parquet(path: Path) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        return Table(path, _as_written(pyarrow.parquet.read_table(path).to_pylist()))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path}: not a readable Parquet file: {error}") from None
+
+
+def _as_written(value: Any) -> Any:
+    match value:
+        case None | bool() | str():
+            return value
+        case dict():
+            return {key: _as_written(inner) for key, inner in value.items() if inner is not None}
+        case list():
+            return [_as_written(inner) for inner in value]
+        case float():
+            return None if value != value else repr(value).removesuffix(".0")
+    return str(value)
+
+
+def _read_csv(path: Path, expected: set[str]) -> Table:
+    text = read_text(path, limit=MAX_BYTES)
+    csv.field_size_limit(MAX_BYTES)
+    separator, header_line, header = _find_header(text, path, expected)
+    names = [plain_name(name) for name in header if name]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{path}, line {header_line}: two columns are named '{repeated[0]}'.")
+    rows, lines = [], []
+    for line, cells in _records(text, separator, path):
+        # An empty line under a single column is an empty value; under several, a gap.
+        if line <= header_line or (len(names) > 1 and not "".join(cells).strip()):
+            continue
+        if "".join(cells[len(header) :]).strip():
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} values under {len(header)} columns. "
+                f"Put quotes around values that hold {separator!r}."
+            )
+        cells += [""] * (len(header) - len(cells))
+        rows.append({name: cell for name, cell in zip(header, cells, strict=False) if name})
+        lines.append(line)
+    return Table(path, rows, lines)
+
+
+def _find_header(text: str, path: Path, expected: set[str]) -> tuple[str, int, list[str]]:
+    """The separator and the early line that give the most expected names, or else the most columns."""
+    options = []
+    for separator in _SEPARATORS:
+        for line, cells in islice(_records(text[:1_000_000], separator, path, strict=False), _TITLE_LINES):
+            names = [cell.strip() for cell in cells]
+            found = len(expected.intersection(map(plain_name, names)))
+            options.append(((found, 0 if found else sum(map(bool, names)), -line), (separator, line, names)))
+    if not options:
+        raise InputError(f"{path}: there are no rows.")
+    return max(options, key=lambda option: (option[0], len(option[1][2])))[1]
+
+
+def _records(
+    text: str, separator: str, path: Path, *, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t", strict=strict
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: a quote is not closed, or not doubled ({error}).") from None

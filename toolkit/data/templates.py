@@ -1,0 +1,79 @@
+"""Sandboxed Jinja over an example's fields."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError, meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from toolkit.core.errors import InputError, did_you_mean
+from toolkit.core.records import Example
+from toolkit.numerals import programs, steps
+
+_environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_environment.filters |= {
+    "squeeze": lambda text: " ".join(text.split()),
+    "substitute": lambda text, pattern, new, count=0: re.sub(pattern, new, text, count=count),
+    "tidy_program": programs.tidy,
+    "outer_operator": programs.outer_operator,
+    "steps": steps.write_steps,
+}
+
+
+@lru_cache(maxsize=4096)
+def plain_name(column: str) -> str:
+    """A column's name without regard to case or spacing: `Masked Headline` is masked_headline."""
+    return re.sub(r"[\W_]+", "_", column.casefold()).strip("_")
+
+
+def render(template: str, example: Example) -> str:
+    return render_fields(template, {**example.fields, "gold": example.gold})
+
+
+def render_fields(template: str, fields: Mapping[str, Any]) -> str:
+    return _apply(template, fields, _compile_template).strip()
+
+
+def evaluate(expression: str, example: Example) -> Any:
+    return _apply(f"{{{{ {expression} }}}}", example.fields, _compile_expression)
+
+
+@cache
+def variables(template: str) -> tuple[str, ...]:
+    try:
+        return tuple(sorted(meta.find_undeclared_variables(_environment.parse(template))))
+    except TemplateSyntaxError as error:
+        raise InputError(f"line {error.lineno} of the template {template!r:.80}: {error.message}") from None
+
+
+def _apply(template: str, fields: Mapping[str, Any], compile_: Callable[[str], Callable[..., Any]]) -> Any:
+    values = {}
+    for name in variables(template):
+        if (field := name if name in fields else plain_name(name)) not in fields:
+            hint = did_you_mean(name, fields)
+            raise InputError(f"the template {template!r:.80} uses '{name}', which is not a field. {hint}")
+        values[name] = fields[field]
+    try:
+        return compile_(template)(values)
+    except (
+        TemplateError,
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        re.error,
+    ) as error:
+        raise InputError(f"the template {template!r:.80} failed: {error}") from None
+
+
+@cache
+def _compile_template(template: str) -> Callable[..., str]:
+    return _environment.from_string(template).render
+
+
+@cache
+def _compile_expression(template: str) -> Callable[..., Any]:
+    return _environment.compile_expression(template[2:-2])

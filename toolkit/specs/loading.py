@@ -1,0 +1,173 @@
+"""Finding specs by name or path, and resolving `extends`, variants and overrides."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Literal, TypeVar
+
+from toolkit.core.errors import InputError, did_you_mean
+from toolkit.core.files import read_text
+from toolkit.core.places import BUILTIN
+from toolkit.specs.base import Spec
+from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_document
+from toolkit.specs.metric import Metric
+from toolkit.specs.model import MODEL_KINDS, Model
+from toolkit.specs.overrides import nest
+from toolkit.specs.task import Group, Task
+from toolkit.specs.validation import Layer, merged, place, validate
+
+Kind = Literal["tasks", "models", "metrics"]
+AnySpec = TypeVar("AnySpec", bound=Spec)
+SUFFIXES = (".yaml", ".yml")
+_NONE: Mapping[str, Any] = MappingProxyType({})
+
+
+def spec_names(kind: Kind) -> list[str]:
+    """Built-in names and the user's own. Files that start with `_` are only there to be extended."""
+    files = (file for folder in _folders(kind) for file in _spec_files(folder))
+    return sorted({file.stem for file in files if not file.name.startswith("_")})
+
+
+def find_spec(kind: Kind, reference: str | Path) -> Path:
+    return _find(kind, str(reference), _folders(kind), Path())
+
+
+def load_task(
+    reference: str | Path, variant: str | None = None, overrides: Mapping[str, Any] = _NONE
+) -> Task:
+    documents = _lineage("tasks", find_spec("tasks", reference))
+    layers = _layers(documents)
+    content = merged(layers)
+    if "tasks" in content:
+        raise InputError(f"'{reference}' is a group. Name one of its tasks: {content['tasks']}.")
+    variants = content.get("variants") or {}
+    usual = content.get("variant", "default")
+    chosen = variant or overrides.get("variant") or usual
+    if isinstance(variants, dict):
+        if chosen not in (names := [*variants] if "variant" in content and variants else [usual, *variants]):
+            raise InputError(
+                f"{documents[-1].path} has no variant '{chosen}'. {did_you_mean(str(chosen), names)}"
+            )
+        layers += [_variant_layer(layer, chosen) for layer in layers]
+    return _build(Task, documents, layers, {**overrides, "variant": chosen})
+
+
+def builtin_task(name: str, variant: str | None = None) -> Task:
+    """A task as it is shipped, whatever files the user has."""
+    shipped = {file.stem: file for file in _spec_files(BUILTIN / "tasks")}
+    if name not in shipped:
+        raise InputError(f"There is no built-in task '{name}'. {did_you_mean(name, shipped)}")
+    return load_task(shipped[name], variant)
+
+
+def load_group(reference: str | Path) -> Group | None:
+    """The group of this name, or None if it names a single task."""
+    documents = _lineage("tasks", find_spec("tasks", reference))
+    layers = _layers(documents)
+    return _build(Group, documents, layers) if "tasks" in merged(layers) else None
+
+
+def load_metric(reference: str | Path) -> Metric:
+    documents = _lineage("metrics", find_spec("metrics", reference))
+    return _build(Metric, documents, _layers(documents))
+
+
+def load_model(reference: str | Path, overrides: Mapping[str, Any] = _NONE) -> Model:
+    """A registered name, a YAML file, a folder of weights, `hf:<hub id>` or `openai:<name>`."""
+    if unregistered := _unregistered_model(str(reference)):
+        documents, layers = [], [Layer(str(reference), unregistered)]
+    else:
+        documents = _lineage("models", find_spec("models", reference))
+        layers = _layers(documents)
+    kind = str(merged(layers).get("kind", "transformers"))
+    if kind not in MODEL_KINDS:
+        raise InputError(
+            f"{place(('kind',), layers)}: unknown kind '{kind}'. {did_you_mean(kind, MODEL_KINDS)}"
+        )
+    return _build(MODEL_KINDS[kind], documents, layers, overrides)
+
+
+def _unregistered_model(reference: str) -> dict[str, Any] | None:
+    scheme, _, name = reference.partition(":")
+    if scheme == "hf":
+        weights, _, revision = name.partition("@")
+        return {"name": weights, "weights": weights, "revision": revision or None}
+    if scheme == "openai":
+        return {"name": name, "kind": "openai", "model": name}
+    folder = Path(reference).expanduser().resolve()
+    if reference in spec_names("models") or not folder.is_dir():
+        return None
+    if (adapter := folder / "adapter_config.json").is_file():
+        try:
+            base = json.loads(read_text(adapter, limit=MAX_BYTES))["base_model_name_or_path"]
+        except (ValueError, KeyError):
+            raise InputError(f"{adapter}: it does not name the base model.") from None
+        return {"name": folder.name, "weights": base, "adapter": str(folder)}
+    return {"name": folder.name, "weights": str(folder)}
+
+
+def _folders(kind: Kind) -> list[Path]:
+    return [Path(kind), BUILTIN / kind]
+
+
+def _spec_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if file.suffix.lower() in SUFFIXES)
+
+
+def _find(kind: Kind, reference: str, folders: Sequence[Path], start: Path, skip: Path | None = None) -> Path:
+    if Path(reference).suffix.lower() in SUFFIXES:
+        if not (path := start / Path(reference).expanduser()).is_file():
+            raise InputError(f"{path}: no such file.")
+        return path
+    for folder in folders:
+        for file in _spec_files(folder):
+            if file.stem == reference and file.resolve() != skip:
+                return file
+    hint = did_you_mean(reference, spec_names(kind))
+    if kind == "models" and "/" in reference:
+        hint = f"There is no such folder either. For a model on the hub, write hf:{reference}"
+    raise InputError(f"There is no {kind[:-1]} '{reference}'. {hint}")
+
+
+def _lineage(kind: Kind, path: Path) -> list[Document]:
+    """A file after all that it extends."""
+    documents = [read_document(path)]
+    while parent := (child := documents[0]).content.get("extends"):
+        where = f"{child.path}, line {child.lines.get(('extends',), 1)}: extends"
+        if len(documents) > MAX_DEPTH:
+            raise InputError(f"{where}: the files extend each other in a circle.")
+        folder = child.path.parent
+        try:
+            found = _find(kind, str(parent), [folder, *_folders(kind)], folder, skip=child.path.resolve())
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        documents.insert(0, read_document(found))
+    return documents
+
+
+def _layers(documents: Sequence[Document]) -> list[Layer]:
+    layers = []
+    for document in documents:
+        content = {"name": document.path.stem} | document.content
+        content.pop("extends", None)
+        layers.append(Layer(str(document.path), content, document.lines))
+    return layers
+
+
+def _variant_layer(layer: Layer, variant: str) -> Layer:
+    variants = layer.content.get("variants")
+    changes = variants.get(variant) if isinstance(variants, dict) else None
+    lines = {keys[2:]: line for keys, line in layer.lines.items() if keys[:2] == ("variants", variant)}
+    return Layer(layer.origin, changes if isinstance(changes, dict) else {}, lines)
+
+
+def _build(
+    schema: type[AnySpec],
+    documents: Sequence[Document],
+    layers: Sequence[Layer],
+    overrides: Mapping[str, Any] = _NONE,
+) -> AnySpec:
+    files = tuple(document.path.resolve() for document in reversed(documents))
+    folders = tuple(dict.fromkeys(file.parent for file in files))
+    return validate(schema, [*layers, Layer("--set", {**nest(overrides), "folders": folders})], folders)

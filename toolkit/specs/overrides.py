@@ -1,0 +1,65 @@
+"""`--set KEY=VALUE`, and the merging of one spec's values over another's."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from toolkit.core.errors import InputError
+from toolkit.specs.documents import parse_yaml
+from toolkit.specs.model import MODEL_KINDS
+from toolkit.specs.task import Task
+
+Settings = Iterable[str] | Mapping[str, Any]
+"""`KEY=VALUE` strings, or values by dotted key."""
+
+# Anything else is taken as typed, so that a template needs no second layer of quotes.
+_YAML_VALUE = re.compile(r"""[\w.-]+|\[.*\]|\{[^{%].*\}|\{\}|".*"|'.*'""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Values by dotted key, sorted by the spec that they change."""
+
+    task: dict[str, Any] = field(default_factory=dict)
+    model: dict[str, Any] = field(default_factory=dict)
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, settings: Settings) -> Self:
+        overrides = cls()
+        model_keys = {key for kind in MODEL_KINDS.values() for key in kind.model_fields}
+        for key, value in settings.items() if isinstance(settings, Mapping) else map(_split, settings):
+            head, _, rest = key.partition(".")
+            if rest and head in ("task", "model", "recipe"):
+                getattr(overrides, head)[rest] = value
+            elif head in model_keys and head not in Task.model_fields:
+                overrides.model[key] = value
+            else:
+                overrides.task[key] = value
+        return overrides
+
+
+def _split(setting: str) -> tuple[str, Any]:
+    key, equals, value = setting.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set {setting}: expected KEY=VALUE, such as generation.max_new_tokens=8.")
+    return key.strip(), parse_yaml(value, f"--set {key}") if _YAML_VALUE.fullmatch(value) else value
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key; any other value replaces the old one."""
+    merged = dict(base)
+    for key, value in changes.items():
+        old = merged.get(key)
+        merged[key] = merge(old, value) if isinstance(old, Mapping) and isinstance(value, Mapping) else value
+    return merged
+
+
+def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in dotted.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        nested = merge(nested, value)
+    return nested
