@@ -17,10 +17,11 @@ _ID = r"(?:sent|int)\d+"
 _ANY_ID = re.compile(_ID)
 _CONCLUSION = re.compile(r"(int\d+): (.+)")
 _MARKER = re.compile(r"^\s*\$proof\$\s*=?")
+_SENTENCE_END = re.compile(r'\."?(?:\s|$)')
 _EMPHASIS = re.compile(r"[*`]+")
 _STEP_IN_PROSE = re.compile(
-    rf"\b(?P<premises>{_ID}(?:[ \t]*(?:[&,+]|and\b)[ \t]*{_ID}){{0,{MAX_PREMISES - 1}}})[ \t]*(?:->|→|=>)[ \t]*"
-    r"(?:hypothesis\b|(?P<id>int\d*)[ \t]*:(?P<text>[^;\n]*))",
+    rf"(?<!& )\b(?P<premises>{_ID}(?:[ \t]*(?:[&,+]|and\b)[ \t]*{_ID}){{0,{MAX_PREMISES - 1}}})"
+    r"[ \t]*(?:->|→|=>)[ \t]*(?:hypothesis\b|(?P<id>int\d*)[ \t]*:(?P<text>[^;\n]*;?))",
     re.IGNORECASE,
 )
 _PROSE_AFTER_ROOT = re.compile(r"-> hypothesis(?!\s*(?:;|$))")
@@ -133,10 +134,17 @@ def find_steps(output: str) -> list[Step]:
         Step(
             tuple(_ANY_ID.findall(match["premises"].lower())),
             (match["id"] or HYPOTHESIS).lower(),
-            (match["text"] or "").strip(),
+            _without_remarks(match["text"] or ""),
         )
         for match in _STEP_IN_PROSE.finditer(_EMPHASIS.sub("", output))
     ]
+
+
+def _without_remarks(text: str) -> str:
+    """A conclusion ends at its semicolon or, if it has none, with its sentence."""
+    if text.endswith(";"):
+        return text[:-1].strip()
+    return _SENTENCE_END.split(text, maxsplit=1)[0].strip().strip('"')
 
 
 def find_proof(output: str) -> str | None:

@@ -1,13 +1,100 @@
 """Systems that build proofs step by step, and their parts."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from toolkit.specs.base import Spec
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from toolkit.specs.base import Reference, Spec, Strict
+from toolkit.specs.generation import Generation
+from toolkit.specs.recipe import Recipe
+
+ProverFormat = Literal["stepwise", "remaining", "single_shot"]
 
 
 class Verifier(Spec):
+    """An encoder that `toolkit train` teaches to tell whether premises entail a conclusion."""
+
     kind: Literal["verifier"]
+    weights: Reference
+    """A hub id or a folder."""
+    revision: str | None = None
+    trained: bool = False
+    """The weights are a finished verifier, with one logit, and need no training."""
+    max_tokens: PositiveInt = 256
+    positive_weight: PositiveFloat = 128
+    """Of a valid step in the loss."""
+    negatives_per_positive: PositiveFloat | None = None
+    """Train on a sample of the pseudo-negatives. By default, on all."""
+    recipes: dict[str, Recipe] = Field(default_factory=dict)
+
+
+class StepDemonstrations(Strict):
+    k: NonNegativeInt = 0
+    select: Literal["fixed", "similar"] = "fixed"
+    """`fixed` draws from the first training proofs; `similar`, from those with the nearest hypotheses."""
+    encoder: Reference = "sentence-transformers/all-mpnet-base-v2"
+
+
+class Prover(Strict):
+    """A text model, and how it is asked."""
+
+    model: Reference
+    """Anything that `--model` takes, if it is a text model."""
+    format: ProverFormat = "stepwise"
+    """`stepwise` shows the context and the steps so far; `remaining`, only the sentences and conclusions
+    that no step has used; `single_shot` asks for the whole proof at once."""
+    instruction: str = ""
+    demonstrations: StepDemonstrations = StepDemonstrations()
+    generation: Generation = Generation(max_new_tokens=64, num_beams=10, num_return_sequences=10)
+
+
+class Search(Strict):
+    verifier: Reference
+    prover: Prover | None = None
+    """By default, the prover of the greedy proof."""
+    verifier_weight: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The verifier's share of a step's score."""
+    patience: PositiveInt = 1
+    """Stop after this many rounds in a row that change nothing."""
+    max_rounds: PositiveInt = 50
+
+
+class TaskSettings(Strict):
+    """What a proof system does differently on one task."""
+
+    trained_on: str | None = None
+    """Use the weights, and the demonstrations, of this other task."""
+    starts_from: str | None = None
+    """Training continues from the weights trained on this other task."""
+    use_every_sentence: bool = False
+    """For a task without distractors: use each sentence and conclusion exactly once."""
 
 
 class ProofSystem(Spec):
     kind: Literal["proof_system"]
+    prover: Prover
+    """It writes the greedy proof."""
+    max_steps: Annotated[int, Field(ge=1, le=100)] = 20
+    """Of the greedy proof."""
+    search: Search | None = None
+    retriever: Reference | None = None
+    """Its facts replace the example's context."""
+    retrieve_again: NonNegativeInt = 0
+    """How many new facts each conclusion of the greedy proof adds to the context."""
+    tasks: dict[str, TaskSettings] = Field(default_factory=dict)
+
+    @property
+    def provers(self) -> list[Prover]:
+        return [self.prover, *([self.search.prover] if self.search and self.search.prover else [])]
+
+    def on(self, task: str) -> TaskSettings:
+        return self.tasks.get(task, TaskSettings())
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        single_shot = any(prover.format == "single_shot" for prover in self.provers)
+        if single_shot and (self.search or self.retrieve_again):
+            raise ValueError("a single-shot prover can neither search nor retrieve again")
+        if self.retrieve_again and not self.retriever:
+            raise ValueError("retrieve_again needs a retriever")
+        return self

@@ -1,0 +1,9 @@
+extends: nlproofs
+description: NLProofS with T5-Large for the greedy proof and GPT-3.5 for search.
+citation: Bhattacharjee, Maheshwari and Siegel, Applying GPT-3 and Dense Embeddings to NLProofS
+search:
+  prover:
+    model: gpt-3.5-turbo
+    instruction: Given a hypothesis, numbered sentences and a partial proof, reply with the one step that comes next.
+    demonstrations: {k: 8, select: fixed}
+    generation: {max_new_tokens: 128, temperature: 1, num_return_sequences: 5}

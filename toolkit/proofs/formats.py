@@ -1,0 +1,67 @@
+"""What a prover reads and writes."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from toolkit.core.errors import InputError
+from toolkit.core.records import Example
+from toolkit.proofs.language import HYPOTHESIS, Proof, Step, find_steps
+from toolkit.specs.proof_systems import ProverFormat
+
+
+def decompose(text: str) -> str:
+    return unicodedata.normalize("NFD", text)
+
+
+def tidy_sentence(text: str) -> str:
+    return decompose(text).lower().strip().removesuffix(".").strip()
+
+
+def statement_of(example: Example) -> tuple[str, Mapping[str, str]]:
+    """An example's hypothesis and context."""
+    hypothesis, context = example.fields.get("hypothesis"), example.fields.get("context")
+    if not isinstance(hypothesis, str) or not isinstance(context, Mapping):
+        raise InputError(
+            f"Row {example.index + 1}: a proof needs the fields `hypothesis`, a text, "
+            "and `context`, a mapping from sent1, sent2... to texts."
+        )
+    return hypothesis, {name: str(text) for name, text in context.items()}
+
+
+def open_proof(hypothesis: str, context: Mapping[str, str]) -> Proof:
+    """A proof with no steps yet, its texts as provers and verifiers are trained to see them."""
+    return Proof(decompose(hypothesis), {name: tidy_sentence(text) for name, text in context.items()})
+
+
+def write_query(proof: Proof, form: ProverFormat, keep: Iterable[str] = ()) -> str:
+    """The prover's input. In the `remaining` format, the ids in `keep` are shown even if they are used."""
+    shown = proof.context
+    if form == "remaining":
+        visible = {*proof.unused(), *keep}
+        shown = {name: text for name, text in proof.texts().items() if name in visible}
+    context = " ".join(f"{name}: {text}" for name, text in shown.items())
+    query = f"$hypothesis$ = {proof.hypothesis} ; $context$ = {context}"
+    return f"{query} ; $proof$ = {proof}" if form == "stepwise" else query
+
+
+def write_target(step: Step) -> str:
+    """The prover does not number its conclusions."""
+    return str(step if step.conclusion == HYPOTHESIS else replace(step, conclusion="int"))
+
+
+def read_step(output: str, proof: Proof, *, capped: bool = False) -> Step | None:
+    """The step that an output proposes for `proof`, numbered but not yet checked.
+
+    A chat model may repeat the steps so far before it adds its own. A step that the output cap cut short
+    has no closing semicolon, and is discarded.
+    """
+    finished = output.rpartition(";")[0] if capped else output
+    taken = {(frozenset(step.premises), step.text) for step in proof.steps}
+    steps = find_steps(finished)
+    if not steps:
+        return None
+    step = next((step for step in steps if (frozenset(step.premises), step.text) not in taken), steps[0])
+    if step.conclusion == HYPOTHESIS:
+        return step
+    return replace(step, conclusion=proof.next_id()) if step.text else None
