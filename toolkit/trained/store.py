@@ -1,0 +1,174 @@
+"""Trained weights, kept by task, model, variant and fold."""
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, unquote
+
+from toolkit.backends.checkpoints import ADAPTER_CONFIG
+from toolkit.core.console import say
+from toolkit.core.errors import InputError
+from toolkit.core.hashing import digest
+from toolkit.core.places import BUILTIN, home_dir
+from toolkit.data.loading import SAMPLE
+from toolkit.specs.base import Spec
+from toolkit.specs.task import Task
+from toolkit.specs.text_models import TransformersModel
+from toolkit.trained.record import RECORD_FILE, TrainedRecord, read_record
+
+
+class NotTrainedError(InputError):
+    """A name stands for trained weights, and there are none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    folder: Path
+    record: TrainedRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """The place of one set of weights. Those trained on the sample rows have places of their own."""
+
+    task: str
+    model: str
+    variant: str
+    fold: int | None = None
+    sample: bool = False
+
+    @classmethod
+    def of(cls, task: Task, model: str, split: str | None, fold: int | None = None) -> Self:
+        return cls(task.name, model, task.trained_as or task.variant, fold, split == SAMPLE)
+
+    @property
+    def folder(self) -> Path:
+        variants = _variants_folder(self.task, self.model, self.sample)
+        return variants / file_name(self.variant) / (fold_name(self.fold) if self.fold else "all")
+
+
+def fold_name(fold: int) -> str:
+    return f"fold-{fold}"
+
+
+def file_name(name: str) -> str:
+    """One path component, whatever the name holds."""
+    return re.sub(r"^\.", "%2E", quote(name, safe=""))
+
+
+def _variants_folder(task: str, model: str, sample: bool) -> Path:
+    return home_dir("trained-on-sample" if sample else "trained") / file_name(task) / file_name(model)
+
+
+def trained_in(folder: Path) -> Trained | None:
+    record = read_record(folder)
+    return Trained(folder, record) if record else None
+
+
+def find_trained(task: Task, model: str, split: str | None, fold: int | None = None) -> Trained | None:
+    """The weights to score `split` with. Those trained on the sample serve the sample split alone."""
+    slot = Slot.of(task, model, split, fold)
+    return trained_in(slot.folder) or trained_in(replace(slot, sample=False).folder)
+
+
+def require_trained(task: Task, model: Spec, split: str | None, fold: int | None = None) -> Trained:
+    if found := find_trained(task, model.name, split, fold):
+        return found
+    raise not_trained(task, model, split, fold)
+
+
+def not_trained(task: Task, model: Spec, split: str | None, fold: int | None = None) -> NotTrainedError:
+    """The error that says how to train what is missing."""
+    slot = Slot.of(task, model.name, split, fold)
+    command = ["toolkit", "train", "--task", _argument(task), "--model", _argument(model)]
+    command += ["--variant", slot.variant] if task.variants else []
+    command += ["--split", SAMPLE] if slot.sample else []
+    what = f"{task.name} (variant {slot.variant}{f', fold {fold}' if fold else ''})"
+    message = f"{model.name} has not been trained on {what}."
+    if not slot.sample and trained_in(replace(slot, sample=True, fold=None).folder):
+        message += " Its weights from the sample rows serve only --split sample."
+    return NotTrainedError(f"{message} Add --train, or first run:\n  {shlex.join(command)}")
+
+
+def _argument(spec: Spec) -> str:
+    """What names a spec on the command line: its file, unless it lies where names are looked up."""
+    file = spec.locate(f"{spec.name}.yaml")
+    looked_up = [root / kind for root in (Path.cwd(), BUILTIN.resolve()) for kind in ("tasks", "models")]
+    return str(file) if file and file.parent not in looked_up else spec.name
+
+
+def keep(weights: Path, destination: Path) -> None:
+    """Move finished weights into place. Any that were there are set aside, never deleted."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if any(destination.glob("*")):
+        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%f")
+        aside = destination.rename(destination.with_name(f"{destination.name}.before-{stamp}"))
+        say(f"The weights that were in {destination} are now in {aside}.", "yellow")
+    weights.replace(destination)
+
+
+def named_trained(model: TransformersModel, fold: int | None = None) -> Trained | None:
+    """What `toolkit train` left in the folder that a model's adapter or weights name."""
+    folder = Path(model.adapter or model.weights)
+    return trained_in(folder) or (trained_in(folder / fold_name(fold)) if fold else None)
+
+
+def trained_variants(task: Task, model: Spec, split: str | None = None) -> list[str]:
+    """The variants of a task for which the model has weights."""
+    if isinstance(model, TransformersModel) and not _awaits_training(model):
+        named = named_trained(model, fold=1)
+        return [named.record.variant] if named and named.record.task == task.name else []
+    for sample in (split == SAMPLE, False):
+        records = _variants_folder(task.name, model.name, sample).glob(f"*/*/{RECORD_FILE}")
+        if variants := {unquote(path.parent.parent.name) for path in records}:
+            return sorted(variants)
+    return []
+
+
+def _awaits_training(model: TransformersModel) -> bool:
+    return model.tuning is not None and model.adapter is None
+
+
+def resolve_trained(
+    model: TransformersModel, task: Task, split: str | None, fold: int | None = None
+) -> tuple[TransformersModel, TrainedRecord | None]:
+    """The model with its trained weights or adapter filled in, at the precision they were trained in."""
+    if _awaits_training(model):
+        trained = require_trained(task, model, split, fold)
+        _check_base(model, trained)
+    elif named := named_trained(model, fold):
+        trained = named
+    else:
+        return model, None
+    record, folder = trained.record, str(trained.folder)
+    if record.task == task.name and record.prompt_fingerprint != prompt_fingerprint(task):
+        say(f"{model.name} was trained with another prompt than the one it is given now.", "yellow")
+    is_adapter = (trained.folder / ADAPTER_CONFIG).is_file()
+    changes: dict[str, object] = {"adapter": folder} if is_adapter else {"weights": folder, "revision": None}
+    if record.precision == "int8":
+        changes["quantization"] = "int8"
+    else:
+        changes["dtype"] = model.dtype or record.precision
+    return model.model_copy(update=changes | {"tuning": None}), record
+
+
+def _check_base(model: TransformersModel, trained: Trained) -> None:
+    record = trained.record
+    same_revision = model.revision is None or record.base_revision in (None, model.revision)
+    if record.base != base_name(model.weights) or not same_revision:
+        raise NotTrainedError(
+            f"{trained.folder} was trained from {record.base} ({record.base_revision or 'unpinned'}), but "
+            f"{model.name} now names {model.weights} ({model.revision or 'unpinned'}). Train it again."
+        )
+
+
+def base_name(reference: str) -> str:
+    """A hub id, or a folder's name: records are published, and hold no paths."""
+    return Path(reference).name if Path(reference).is_absolute() else reference
+
+
+def prompt_fingerprint(task: Task) -> str:
+    return digest(task.prompt and task.prompt.model_dump(mode="json", exclude_defaults=True))

@@ -1,0 +1,98 @@
+"""The same functions in fewer passes over memory. The layers and their weights stay as they are."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from peft.tuners import lora
+from torch import Tensor, nn
+from torch.nn.functional import dropout, gelu, rms_norm
+from transformers.activations import NewGELUActivation
+
+
+def take_shortcuts(network: Any) -> None:
+    """For teacher-forced passes only: T5's attention loses its cache."""
+    for module in network.modules():
+        kind = type(module).__name__
+        if isinstance(module, NewGELUActivation):
+            module.forward = partial(gelu, approximate="tanh")
+        elif _is_plain_lora(module):
+            module.forward = partial(_adapted_linear, module)
+        elif kind in ("T5LayerNorm", "MT5LayerNorm"):
+            module.forward = partial(_norm, module)
+        # On a CPU, the fused attention kernel's backward pass takes three times as long as plain products.
+        elif kind in ("T5Attention", "MT5Attention") and network.device.type == "cpu":
+            module.forward = partial(_attend, module)
+
+
+def _is_plain_lora(layer: Any) -> bool:
+    return type(layer) is lora.Linear and not layer.lora_variant and not any(layer.lora_bias.values())
+
+
+def _adapted_linear(layer: Any, inputs: Tensor) -> Tensor:
+    """peft's layer casts its whole input to float32, then scales and adds a whole output. This does neither."""
+    rows = inputs.flatten(0, -2)
+    low_rank = layer.lora_A["default"](layer.lora_dropout["default"](rows)) * layer.scaling["default"]
+    outputs = layer.base_layer(rows)
+    outputs.addmm_(low_rank, layer.lora_B["default"].weight.to(outputs.dtype).T)
+    return outputs.unflatten(0, inputs.shape[:-1])
+
+
+def _norm(layer: Any, inputs: Tensor) -> Tensor:
+    return rms_norm(inputs.to(layer.weight.dtype), layer.weight.shape, layer.weight, layer.variance_epsilon)
+
+
+def _attend(
+    layer: Any,
+    hidden_states: Tensor,
+    mask: Tensor | None = None,
+    key_value_states: Tensor | None = None,
+    position_bias: Tensor | None = None,
+    **unused: Any,
+) -> tuple[Tensor, Tensor, None]:
+    """T5's attention. The first layer puts the mask into the bias, which it hands on to the others."""
+    source = hidden_states if key_value_states is None else key_value_states
+    steps = hidden_states.shape[1]
+    bias = _masked_bias(layer, mask, steps, source) if position_bias is None else position_bias
+
+    def heads(values: Tensor) -> Tensor:
+        return values.unflatten(-1, (layer.n_heads, -1)).transpose(1, 2)
+
+    def weigh(scores: Tensor) -> Tensor:
+        return dropout(scores.add_(bias).softmax(-1), layer.dropout, layer.training)
+
+    queries = heads(layer.q(hidden_states))
+    is_short = key_value_states is not None and 2 * steps < layer.key_value_proj_dim
+    if is_short and _is_matrix(layer.k) and _is_matrix(layer.v):
+        # For a short target, projecting the queries costs less than projecting the whole source twice.
+        keys, values = (_matrix(part).unflatten(0, (layer.n_heads, -1)) for part in (layer.k, layer.v))
+        folded = torch.einsum("bhtk,hkd->bhtd", queries, keys)
+        weights = weigh(torch.einsum("bhtd,bsd->bhts", folded, source))
+        mixed = torch.einsum("bhtd,hkd->bhtk", torch.einsum("bhts,bsd->bhtd", weights, source), values)
+    else:
+        mixed = weigh(queries @ heads(layer.k(source)).mT) @ heads(layer.v(source))
+    return layer.o(mixed.transpose(1, 2).flatten(2)), bias, None
+
+
+def _masked_bias(layer: Any, mask: Tensor | None, steps: int, source: Tensor) -> Tensor:
+    bias = source.new_zeros(())
+    if layer.has_relative_attention_bias:
+        bias = layer.compute_bias(steps, steps).contiguous()
+    if mask is None:
+        mask = torch.ones(steps, source.shape[1], dtype=torch.bool)
+        mask = mask.tril() if layer.is_causal else mask
+    return bias.where(mask, -torch.inf) if mask.dtype == torch.bool else bias + mask
+
+
+def _is_matrix(layer: Any) -> bool:
+    """Whether a layer multiplies by one matrix: it is not quantised, and drops none of its input."""
+    return type(layer) is nn.Linear or (
+        _is_plain_lora(layer) and type(layer.lora_dropout["default"]) is nn.Identity
+    )
+
+
+def _matrix(layer: Any) -> Tensor:
+    if type(layer) is nn.Linear:
+        return layer.weight
+    up, down = layer.lora_B["default"].weight, layer.lora_A["default"].weight
+    return torch.addmm(layer.weight, up, down, alpha=layer.scaling["default"])

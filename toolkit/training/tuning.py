@@ -1,0 +1,76 @@
+"""Loading a text model so that the right weights learn: all of them, or a LoRA adapter."""
+
+from typing import Any
+
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+
+from toolkit.backends.adapters import read_adapter_config
+from toolkit.backends.checkpoints import loading, resolve_commit
+from toolkit.backends.devices import total_memory
+from toolkit.backends.weights import load_weights, refuse_if_too_large
+from toolkit.core.errors import InputError
+from toolkit.specs.text_models import TransformersModel
+from toolkit.training.job import Job
+from toolkit.training.shortcuts import take_shortcuts
+
+_BYTES_PER_TRAINED_WEIGHT = 16
+"""In float32: the weight, its gradient and AdamW's two moments."""
+
+
+def uses_lora(model: TransformersModel) -> bool:
+    return model.tuning is not None and model.tuning.method == "lora"
+
+
+def refuse_untrainable(model: TransformersModel, job: Job) -> None:
+    """What can be told before any download."""
+    device = job.device
+    if uses_lora(model):
+        refuse_if_too_large(model, model.parameters or 0, device, getattr(torch, job.precision))
+        return
+    instead = "Train an adapter instead: a model named -lora, or --set tuning.method=lora."
+    if model.quantization or model.adapter:
+        cause = "has 8-bit weights" if model.quantization else "has an adapter"
+        raise InputError(f"{model.name} {cause}, so it cannot be fine-tuned in full. {instead}")
+    needed, present = (model.parameters or 0) * _BYTES_PER_TRAINED_WEIGHT / 1e9, total_memory(device) / 1e9
+    if needed > present:
+        raise InputError(
+            f"Fine-tuning all of {model.name} needs over {needed:.0f} GB of memory, "
+            f"and {device} has {present:.0f} GB. {instead}"
+        )
+
+
+def load_trainable_network(model: TransformersModel, job: Job) -> Any:
+    """Weights that learn are float32. Frozen ones are held at the precision of the arithmetic."""
+    if uses_lora(model):
+        base = model.model_copy(update={"adapter": None})
+        network = load_weights(base, job.device, getattr(torch, job.precision))
+    else:
+        network = load_weights(model, job.device, torch.float32)
+    if job.recipe.gradient_checkpointing:
+        network.activation_checkpointing_enable({"use_reentrant": False})
+    if uses_lora(model):
+        network = _with_adapter(network, model, job)
+    take_shortcuts(network)
+    return network
+
+
+def _with_adapter(network: Any, model: TransformersModel, job: Job) -> Any:
+    """A new adapter, or the one that the model names, to train on."""
+    if model.adapter:
+        read_adapter_config(model)
+        with loading(model.adapter):
+            return PeftModel.from_pretrained(
+                network, model.adapter, revision=model.adapter_revision, is_trainable=True
+            )
+    lora = job.recipe.lora
+    config = LoraConfig(
+        task_type="SEQ_2_SEQ_LM" if network.config.is_encoder_decoder else "CAUSAL_LM",
+        r=lora.rank,
+        lora_alpha=lora.alpha,
+        lora_dropout=lora.dropout,
+        target_modules=lora.modules if isinstance(lora.modules, str) else list(lora.modules),
+    )
+    torch.manual_seed(job.runtime.seed)
+    with loading(f"{model.weights} with recipe.lora.modules"):
+        return get_peft_model(network, config, revision=resolve_commit(model.weights, model.revision))
