@@ -45,7 +45,9 @@ def score_predictions(
 
     scores = Scores(unreadable_answers=answers.count(None))
     by_key: dict[str, Statistic] = {}
-    for metric in (metric for place, metric in enumerate(metrics) if metric not in metrics[:place]):
+    # Known keys go first, so that a user's function cannot take one from a built-in metric.
+    distinct = [metric for place, metric in enumerate(metrics) if metric not in metrics[:place]]
+    for metric in sorted(distinct, key=lambda metric: metric_keys(metric) is None):
         try:
             measured = _measure(metric, inputs)
             if taken := sorted(measured.keys() & by_key.keys()):

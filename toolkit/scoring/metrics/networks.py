@@ -13,6 +13,7 @@ from toolkit.backends.batching import in_batches
 from toolkit.backends.checkpoints import pretrained
 from toolkit.backends.decoding import pad
 from toolkit.backends.devices import choose_device
+from toolkit.backends.t5.linear import has_onednn, linear
 from toolkit.core.console import progress
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
@@ -25,16 +26,16 @@ _CPU_BATCH_TOKENS = 768
 _GPU_BATCH_TOKENS = 16_384
 
 
-class _PackedLinear(torch.nn.Module):
-    """oneDNN's product with weights laid out in advance: up to twice as fast as `F.linear` on a CPU."""
+class _FastLinear(torch.nn.Module):
+    """The T5 engine's product, up to twice as fast as `F.linear` on a CPU, and a bias."""
 
-    def __init__(self, linear: torch.nn.Linear) -> None:
+    def __init__(self, layer: torch.nn.Linear) -> None:
         super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight, _CPU_BATCH_TOKENS)
-        self._bias = linear.bias
+        self._product, self._bias = linear(layer.weight), layer.bias
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(rows, self._weight, self._bias, "none", [], "")
+        product = self._product(rows)
+        return product if self._bias is None else product.add_(self._bias)
 
 
 class _Network:
@@ -59,9 +60,9 @@ class _Network:
         if absent := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise InputError(f"{self._checkpoint.weights} does not fit {self._name}: it lacks {absent[0]}.")
         model = model.eval().requires_grad_(False).to(self._device)
-        if self._device.type == "cpu" and torch.backends.mkldnn.is_available():
+        if has_onednn(next(model.parameters())):
             for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:
-                model.set_submodule(name, _PackedLinear(model.get_submodule(name)))
+                model.set_submodule(name, _FastLinear(model.get_submodule(name)))
         return model
 
     def _run(

@@ -26,7 +26,7 @@ class Rouge(Scorer):
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
         references, predictions = inputs.golds(), inputs.texts()
         _report_other_scripts(references, predictions, inputs.notes)
-        rows = [_score_pair(*pair) for pair in zip(references, predictions, strict=True)]
+        rows = [score_pair(*pair) for pair in zip(references, predictions, strict=True)]
         return dict(zip(self.keys(), map(Statistic.mean, zip(*rows, strict=True)), strict=True))
 
 
@@ -48,7 +48,8 @@ def _is_other_script(text: str) -> bool:
     return 2 * sum(map(str.isascii, letters)) < len(letters)
 
 
-def _score_pair(reference: str, prediction: str) -> tuple[float, ...]:
+def score_pair(reference: str, prediction: str) -> tuple[float, ...]:
+    """ROUGE-1, ROUGE-2 and ROUGE-L by the official rules, then by the paper's."""
     plain = [_tokens(reference)], [_tokens(prediction)]
     split = _sentences(reference), _sentences(prediction)
     paper = _rouge(*plain)

@@ -130,7 +130,7 @@ def diagnose(example: Example, answer: str | None, *, context: Mapping[str, str]
         **context,
         **predicted.texts,
         HYPOTHESIS: hypothesis,
-        **fields.get("intermediates", {}),
+        **fields.get("intermediates", gold.texts),
         _NO_MATCH: _NULL,
     }
 
