@@ -1,13 +1,19 @@
 """What a prover reads and writes."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from difflib import SequenceMatcher
 
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example
 from toolkit.proofs.language import HYPOTHESIS, Proof, Step, find_steps
 from toolkit.specs.proof_systems import ProverFormat
+
+_ALL = "all"
+"""In the `quoting` format, the premises of a step that takes all that is left."""
+_WORD = re.compile(r"\w+")
 
 
 def decompose(text: str) -> str:
@@ -35,19 +41,47 @@ def open_proof(hypothesis: str, context: Mapping[str, str]) -> Proof:
 
 
 def write_query(proof: Proof, form: ProverFormat, keep: Iterable[str] = ()) -> str:
-    """The prover's input. In the `remaining` format, the ids in `keep` are shown even if they are used."""
-    shown = proof.context
-    if form == "remaining":
-        visible = {*proof.unused(), *keep}
-        shown = {name: text for name, text in proof.texts().items() if name in visible}
+    """The prover's input. In the `quoting` format, the ids in `keep` are shown even if they are used."""
+    shown = _remaining(proof, keep) if form == "quoting" else proof.context
     context = " ".join(f"{name}: {text}" for name, text in shown.items())
     query = f"$hypothesis$ = {proof.hypothesis} ; $context$ = {context}"
     return f"{query} ; $proof$ = {proof}" if form == "stepwise" else query
 
 
-def write_target(step: Step) -> str:
-    """The prover does not number its conclusions."""
-    return str(step if step.conclusion == HYPOTHESIS else replace(step, conclusion="int"))
+def write_target(step: Step, proof: Proof, form: ProverFormat) -> str:
+    """What the prover should write for a next step. It does not number its conclusions."""
+    if step.conclusion != HYPOTHESIS:
+        step = replace(step, conclusion="int")
+    if form == "quoting":
+        shown = _remaining(proof, step.premises)
+        quotes = tuple(shown[premise] for premise in step.premises)
+        step = replace(step, premises=(_ALL,) if len(quotes) == len(shown) else quotes)
+    return str(step)
+
+
+def unquote(output: str, proof: Proof) -> str:
+    """An output in the `quoting` format, with each quotation as the id of the text that is most like it."""
+    quotes, arrow, conclusion = output.rpartition(" -> ")
+    shown = _remaining(proof)
+    names = (
+        list(shown) if quotes.strip() == _ALL else [_nearest(quote, shown) for quote in quotes.split(" & ")]
+    )
+    return "" if "" in names else " & ".join(dict.fromkeys(names)) + arrow + conclusion
+
+
+def _remaining(proof: Proof, keep: Iterable[str] = ()) -> dict[str, str]:
+    visible = {*proof.unused(), *keep}
+    return {name: text for name, text in proof.texts().items() if name in visible}
+
+
+def _nearest(quote: str, texts: Mapping[str, str]) -> str:
+    """Empty if no text shares half its words with the quotation."""
+    words = _WORD.findall(quote)
+    likeness = {
+        name: SequenceMatcher(None, words, _WORD.findall(text)).ratio() for name, text in texts.items()
+    }
+    best = max(likeness, key=likeness.__getitem__, default="")
+    return best if best and likeness[best] >= 0.5 else ""
 
 
 def read_step(output: str, proof: Proof, *, capped: bool = False) -> Step | None:

@@ -16,7 +16,6 @@ MAX_PREMISES = 50
 _ID = r"(?:sent|int)\d+"
 _ANY_ID = re.compile(_ID)
 _CONCLUSION = re.compile(r"(int\d+): (.+)")
-_MARKER = re.compile(r"^\s*\$proof\$\s*=?")
 _SENTENCE_END = re.compile(r'\."?(?:\s|$)')
 _EMPHASIS = re.compile(r"[*`]+")
 _STEP_IN_PROSE = re.compile(
@@ -150,12 +149,12 @@ def _without_remarks(text: str) -> str:
 def find_proof(output: str) -> str | None:
     """The proof in a model's output: of several attempts, the last that reaches the hypothesis.
 
-    An output that is nothing but one line of steps is returned as it is, faults and all, so that it gets the
-    score that the official scorer gives it.
+    An output that is one line of steps, or one line in the official scorer's format, is returned as it is,
+    faults and all, so that it gets the score that the official scorer gives it.
     """
-    bare = _MARKER.sub("", output).strip()
-    if "\n" not in bare and _is_plain(bare):
-        return bare
+    line = output.strip()
+    if "\n" not in line and (line.startswith(("$proof$", "[STEP]")) or _is_plain(line)):
+        return line
     attempts: list[list[Step]] = [[]]
     concluded: set[str] = set()
     for step in find_steps(output):

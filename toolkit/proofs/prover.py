@@ -8,7 +8,7 @@ from typing import Any
 from toolkit.backends.interface import Backend, Completion
 from toolkit.core.records import Prompt
 from toolkit.proofs.demonstrations import Demonstrator
-from toolkit.proofs.formats import write_query
+from toolkit.proofs.formats import unquote, write_query
 from toolkit.proofs.language import Proof
 from toolkit.proofs.search import Proposal, Reply, Request
 from toolkit.specs.proof_systems import Prover
@@ -34,7 +34,7 @@ class TextProver:
     def __call__(self, requests: Sequence[Request]) -> list[Reply]:
         prompts, cut = self._prompts(requests)
         completions = sorted(self.backend.generate(prompts, self._spec.generation), key=lambda c: c.position)
-        return [self._reply(completion, completion.position in cut) for completion in completions]
+        return [self._reply(c, requests[c.position].proof, c.position in cut) for c in completions]
 
     def _prompts(self, requests: Sequence[Request]) -> tuple[list[Prompt], set[int]]:
         """The prompts, and the positions of those that were cut to fit the model."""
@@ -70,12 +70,14 @@ class TextProver:
         proof = replace(proof, context=context)
         return replace(prompt, query=write_query(proof, self._spec.format)), proof
 
-    def _reply(self, completion: Completion, cut: bool) -> Reply:
+    def _reply(self, completion: Completion, proof: Proof, cut: bool) -> Reply:
         # Only beam search scores its candidates. Any other is taken as certain, and the verifier decides.
         proposals = [
             Proposal(found.text, 1.0 if found.score is None else math.exp(found.score), found.capped)
             for found in completion.candidates
         ]
+        if self._spec.format == "quoting":
+            proposals = [replace(proposal, text=unquote(proposal.text, proof)) for proposal in proposals]
         events = {"cut_prompts": int(cut), "capped_outputs": int(bool(proposals) and proposals[0].capped)}
         counts = {**completion.counts, **{name: count for name, count in events.items() if count}}
         return Reply(proposals, completion.prompt, counts, repeatable=not self._spec.generation.temperature)

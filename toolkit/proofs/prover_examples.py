@@ -13,7 +13,7 @@ from toolkit.specs.proof_systems import ProverFormat
 class ProverExamples:
     """Pairs of a query and its target. A pair depends only on the seed, the epoch and its position.
 
-    An epoch has one pair for each proof, as in NLProofS. In the `remaining` format it has one for each step,
+    An epoch has one pair for each proof, as in NLProofS. In the `quoting` format it has one for each step,
     which wastes less of a short training on the easy last steps.
     """
 
@@ -24,7 +24,7 @@ class ProverExamples:
         self._seed = seed
         self._distractors = have_distractors(proofs)
         self._rows: list[tuple[Proof, int | None]] = [(proof, None) for proof in proofs]
-        if form == "remaining" and every_step:
+        if form == "quoting" and every_step:
             self._rows = [(proof, n) for proof in proofs for n in range(len(tree_of(proof).conclusions()))]
 
     def __len__(self) -> int:
@@ -47,7 +47,7 @@ class ProverExamples:
         partial = Proof(goal.text, proof.context, self._steps_before(path, random))
         premises = tuple(random.sample([child.name for child in node.children], len(node.children)))
         target = Step(premises, HYPOTHESIS) if node is goal else Step(premises, node.name, node.text)
-        return write_query(partial, self._format, keep=premises), write_target(target)
+        return write_query(partial, self._format, keep=premises), write_target(target, partial, self._format)
 
     def _steps_before(self, path: Sequence[Node], random: Random) -> tuple[Step, ...]:
         """All that the last node of the path needs, and some of what else its first needs."""

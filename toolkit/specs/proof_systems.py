@@ -8,7 +8,7 @@ from toolkit.specs.base import Reference, Spec, Strict
 from toolkit.specs.generation import Generation
 from toolkit.specs.recipe import Recipe
 
-ProverFormat = Literal["stepwise", "remaining", "single_shot"]
+ProverFormat = Literal["stepwise", "quoting", "single_shot"]
 
 
 class Verifier(Spec):
@@ -41,8 +41,8 @@ class Prover(Strict):
     model: Reference
     """Anything that `--model` takes, if it is a text model."""
     format: ProverFormat = "stepwise"
-    """`stepwise` shows the context and the steps so far; `remaining`, only the sentences and conclusions
-    that no step has used; `single_shot` asks for the whole proof at once."""
+    """`stepwise` shows the context and the steps so far; `single_shot` asks for the whole proof at once.
+    `quoting` shows only what no step has used, and premises are quoted, which a small model learns sooner."""
     instruction: str = ""
     demonstrations: StepDemonstrations = StepDemonstrations()
     generation: Generation = Generation(max_new_tokens=64, num_beams=10, num_return_sequences=10)
