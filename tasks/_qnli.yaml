@@ -37,7 +37,7 @@ prompt:
 answer: {gold: "{{ label }}", labels: [entailment, contradiction, neutral]}
 generation: {max_new_tokens: 20}
 recipes:
-  paper: {epochs: 30, learning_rate: 5e-7, batch_size: 10}
+  paper: {epochs: 30, learning_rate: 5e-7, batch_size: 10, dropout: true}
 variants:
   instruction: {}
   demonstrations:

@@ -24,7 +24,8 @@ prompt:
 answer: {gold: "{{ magnitude }}", labels: [0, 1, 2, 3, 4, 5, 6, 7]}
 main_metric: macro_f1
 recipes:
-  paper: {epochs: 50, learning_rate: 3e-5, batch_size: 30}
+  default: {epochs: 1, batch_size: 64, max_held_out: 2000, evaluations_per_epoch: 4}
+  paper: {epochs: 50, learning_rate: 3e-5, batch_size: 30, dropout: true}
 variants:
   instruction: {}
   demonstrations:

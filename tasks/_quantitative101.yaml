@@ -7,5 +7,5 @@ main_metric: micro_f1
 slices:
   label: "{{ gold }}"
 recipes:
-  default: {}
+  default: {epochs: 5, select: exact}
 variant: instruction

@@ -32,6 +32,6 @@ main_metric: accuracy
 slices:
   label: "{{ gold }}"
 recipes:
-  default: {}
-  paper: {epochs: 10, learning_rate: 5e-5, batch_size: 2, gradient_accumulation: 10}
+  default: {epochs: 3, select: exact}
+  paper: {epochs: 10, learning_rate: 5e-5, batch_size: 2, gradient_accumulation: 10, dropout: true}
 variant: instruction

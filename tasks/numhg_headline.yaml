@@ -35,8 +35,8 @@ main_metric: rouge1
 slices:
   operator: "{{ programs | map('outer_operator') | unique | sort | join(' + ') }}"
 recipes:
-  default: {}
-  paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16}
+  default: {epochs: 2}
+  paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}
 variant: instruction
 variants:
   instruction: {}

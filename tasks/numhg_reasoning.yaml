@@ -35,8 +35,8 @@ main_metric: accuracy
 slices:
   operator: "{{ program | outer_operator }}"
 recipes:
-  default: {}
-  paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16}
+  default: {epochs: 1, select: exact, evaluations_per_epoch: 2}
+  paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}
 variant: answer
 variants:
   answer: {}

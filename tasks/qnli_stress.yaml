@@ -22,4 +22,4 @@ data:
   folds: null
 generation: {max_new_tokens: 25}
 recipes:
-  paper: {epochs: 20, learning_rate: 3e-5, batch_size: 20}
+  paper: {epochs: 20, learning_rate: 3e-5, batch_size: 20, dropout: true}

@@ -4,6 +4,7 @@ data:
   splits:
     train:
       path: quantitative101/QQA/QQA_train.json
+      fingerprint: 5b056bb891367df5ea76200d80f46e17
       hub:
         <<: &pin {repository: NLPFin/Quantitative101, revision: ed1c0822c0deed90a44f9ee8fc20541c118902d7}
         file: QQA/QQA_train.json
@@ -56,7 +57,7 @@ answer:
   labels: [Option 1, Option 2]
   options: "[first, second]"
 recipes:
-  paper: {epochs: 25, learning_rate: 5e-7, batch_size: 30}
+  paper: {epochs: 25, learning_rate: 5e-7, batch_size: 30, dropout: true}
 variants:
   instruction: {}
   demonstrations:

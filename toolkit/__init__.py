@@ -1,1 +1,43 @@
-"""Evaluate reasoning in language models."""
+"""Evaluate reasoning in language models.
+
+>>> import toolkit
+>>> run = toolkit.evaluate("numhg_reasoning", "flan-t5-small", split="sample")
+>>> run.metrics["accuracy"].value
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from toolkit.core.errors import InputError as InputError
+    from toolkit.core.errors import ToolkitError as ToolkitError
+    from toolkit.evaluation.evaluate import evaluate as evaluate
+    from toolkit.evaluation.evaluate import evaluate_all as evaluate_all
+    from toolkit.evaluation.score import score as score
+    from toolkit.exchange.exporting import export as export
+    from toolkit.runs.folder import Run as Run
+    from toolkit.runs.folder import load_run as load_run
+    from toolkit.training.train import train as train
+
+# Each is imported on first use, so that the commands that need no torch start without it.
+_MODULES = {
+    "InputError": "core.errors",
+    "ToolkitError": "core.errors",
+    "evaluate": "evaluation.evaluate",
+    "evaluate_all": "evaluation.evaluate",
+    "score": "evaluation.score",
+    "export": "exchange.exporting",
+    "Run": "runs.folder",
+    "load_run": "runs.folder",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'toolkit' has no attribute '{name}'")
+    return getattr(import_module(f"toolkit.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)

@@ -2,17 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    ProgressColumn,
-    Task,
-    TextColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TextColumn
 from rich.text import Text
 
 # Without markup, the square brackets in users' and models' text stay text.
@@ -23,22 +16,22 @@ def say(message: str, style: str = "") -> None:
     console.print(message, style=style, soft_wrap=True)
 
 
-class _RateColumn(ProgressColumn):
+class _PaceColumn(ProgressColumn):
+    """Averaged since the start, because rows arrive in bursts."""
+
     def render(self, task: Task) -> Text:
-        speed = task.finished_speed or task.speed
-        return Text(f"{speed:,.1f}/s" if speed else "")
+        done, elapsed = task.completed - task.fields["done_before"], task.finished_time or task.elapsed
+        if not (done and elapsed):
+            return Text("")
+        rate = done / elapsed
+        seconds, word = (task.remaining / rate, "left") if task.remaining else (elapsed, "in all")
+        return Text(f"{rate:,.1f}/s, {timedelta(seconds=round(seconds))} {word}")
 
 
 @contextmanager
 def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """A bar with the rate and the time left. Yields the function that advances it."""
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        _RateColumn(),
-        TimeRemainingColumn(elapsed_when_finished=True),
-    )
-    with Progress(*columns, console=console, redirect_stdout=False, speed_estimate_period=300) as bar:
-        task = bar.add_task(description, total=total, completed=done)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), _PaceColumn())
+    with Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=2) as bar:
+        task = bar.add_task(description, total=total, completed=done, done_before=done)
         yield lambda steps: bar.advance(task, steps)

@@ -11,7 +11,7 @@ from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.hashing import digest_all
 from toolkit.core.records import Dataset, Example
 from toolkit.data.sources import find_file, obtain_file
-from toolkit.data.tables import Row, Table, cell_reader, read_json, read_table
+from toolkit.data.tables import Row, Table, read_json, read_table
 from toolkit.data.templates import plain_name, render_fields, variables
 from toolkit.specs.loading import builtin_task, load_task
 from toolkit.specs.task import Join, Source, Task
@@ -47,14 +47,16 @@ def fold_count(task: Task, split: str) -> int | None:
 
 
 def training_examples(
-    task: Task, split: str, *, data_dir: Path | None = None, fold: int | None = None
+    task: Task, split: str, *, data_dir: Path | None = None, fold: int | None = None, download: bool = True
 ) -> list[Example]:
     """The rows that one may learn from, or show as demonstrations, when `split` is scored."""
     if fold_count(task, split):
         if fold is None:
             raise InputError(f"{task.name} is cross-validated: its training rows depend on the fold.")
-        return [example for example in _read_examples(task, split, data_dir) if example.fold != fold]
-    return _read_examples(task, "sample_train" if split == SAMPLE else "train", data_dir)
+        return [
+            example for example in _read_examples(task, split, data_dir, download) if example.fold != fold
+        ]
+    return _read_examples(task, "sample_train" if split == SAMPLE else "train", data_dir, download)
 
 
 def load_corpus(task: Task, split: str, data_dir: Path | None, *, download: bool = True) -> list[str]:
@@ -73,6 +75,12 @@ def files_at_hand(task: Task, split: str, data_dir: Path | None) -> list[Path]:
     if corpus := _corpus_source(task, split):
         found.append(find_file(task, corpus, data_dir))
     return [path for path in found if path]
+
+
+def real_sources(task: Task) -> dict[str, Source]:
+    """The splits and the corpus, without the packaged samples."""
+    splits = {name: source for name, source in task.data.splits.items() if not name.startswith(SAMPLE)}
+    return splits | ({"corpus": task.data.corpus} if task.data.corpus else {})
 
 
 def fingerprint(examples: Sequence[Example]) -> str:
@@ -137,23 +145,11 @@ def _read_examples(task: Task, split: str, data_dir: Path | None, download: bool
 
 def _named_fields(task: Task, table: Table) -> list[Row]:
     columns = task.data.fields or {plain_name(column): column for column in table.columns()}
-    readers = [(name, cell_reader(column)) for name, column in columns.items()]
-    rows = []
-    for position, row in enumerate(table.rows):
-        fields = {}
-        for name, read in readers:
-            try:
-                value = read(row)
-            except KeyError:
-                if task.data.fields:
-                    hint = did_you_mean(columns[name], row)
-                    raise InputError(
-                        f"{table.place(position)}: there is no '{columns[name]}'. {hint}"
-                    ) from None
-                value = None
-            fields[name] = "" if value is None else value
-        rows.append(fields)
-    return rows
+    values = [table.column(column, required=bool(task.data.fields)) for column in columns.values()]
+    return [
+        {name: "" if value is None else value for name, value in zip(columns, row, strict=True)}
+        for row in zip(*values, strict=True)
+    ]
 
 
 def _join(rows: list[Row], others: list[Row], join: Join, table: Table, partner: Table) -> None:

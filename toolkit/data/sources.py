@@ -33,7 +33,7 @@ def find_file(task: Task, source: Source, data_dir: Path | None) -> Path | None:
     if not (source.url or source.hub):
         return Path(source.path) if Path(source.path).is_file() else None
     downloaded = _cached(source)
-    return downloaded if downloaded.is_file() and _is_intact(downloaded, source) else None
+    return downloaded if downloaded.is_file() and is_intact(downloaded, source) else None
 
 
 def obtain_file(task: Task, source: Source, data_dir: Path | None, *, download: bool = True) -> Path:
@@ -79,7 +79,7 @@ def _download(source: Source, target: Path) -> Path:
             _save_hub_split(source.hub, partial)
         else:
             _save_url(source, partial)
-        if not _is_intact(partial, source):
+        if not is_intact(partial, source):
             raise OSError("what arrived does not have the pinned checksum")
     return target
 
@@ -111,7 +111,7 @@ def _save_hub_split(hub: HubSource, partial: Path) -> None:
     rows.to_parquet(partial)
 
 
-def _is_intact(path: Path, source: Source) -> bool:
+def is_intact(path: Path, source: Source) -> bool:
     if source.git_blob:
         content = path.read_bytes()
         return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == source.git_blob

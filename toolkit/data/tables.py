@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from toolkit.core.errors import InputError
+from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import read_text
 from toolkit.data.templates import plain_name
 
@@ -33,6 +33,19 @@ class Table:
 
     def columns(self) -> list[str]:
         return list(dict.fromkeys(column for row in self.rows[:1000] for column in row))
+
+    def column(self, name: str, *, required: bool = False) -> list[Any]:
+        """Each row's value, or None where it has none."""
+        read, values = _cell_reader(name), []
+        for position, row in enumerate(self.rows):
+            try:
+                values.append(read(row))
+            except KeyError:
+                if required:
+                    hint = did_you_mean(name, row)
+                    raise InputError(f"{self.place(position)}: there is no '{name}'. {hint}") from None
+                values.append(None)
+        return values
 
 
 def read_table(path: Path, expected: Collection[str] = (), *, scalar_column: str | None = None) -> Table:
@@ -62,10 +75,10 @@ def read_json(path: Path) -> Any:
     return _parse_json(read_text(path, limit=MAX_BYTES), path)
 
 
-def cell_reader(column: str) -> Callable[[Row], Any]:
+def _cell_reader(column: str) -> Callable[[Row], Any]:
     """Reads one column, whatever its letter case; `meta.triples` reaches inside. Raises KeyError."""
     wanted, (outer, dot, inner) = plain_name(column), column.partition(".")
-    inside = (cell_reader(outer), cell_reader(inner)) if dot else None
+    inside = (_cell_reader(outer), _cell_reader(inner)) if dot else None
 
     def read(row: Row) -> Any:
         if not isinstance(row, dict):

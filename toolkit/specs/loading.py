@@ -18,6 +18,7 @@ from toolkit.specs.task import Group, Task
 from toolkit.specs.validation import Layer, merged, place, validate
 
 Kind = Literal["tasks", "models", "metrics"]
+KINDS: tuple[Kind, ...] = ("tasks", "models", "metrics")
 AnySpec = TypeVar("AnySpec", bound=Spec)
 SUFFIXES = (".yaml", ".yml")
 _NONE: Mapping[str, Any] = MappingProxyType({})
@@ -68,6 +69,12 @@ def load_group(reference: str | Path) -> Group | None:
     return _build(Group, documents, layers) if "tasks" in merged(layers) else None
 
 
+def load_tasks(reference: str | Path) -> list[Task]:
+    """A group's tasks, or the one task."""
+    group = load_group(reference)
+    return [load_task(member) for member in (group.tasks if group else [reference])]
+
+
 def load_metric(reference: str | Path) -> Metric:
     documents = _lineage("metrics", find_spec("metrics", reference))
     return _build(Metric, documents, _layers(documents))
@@ -98,7 +105,8 @@ def _unregistered_model(reference: str) -> dict[str, Any] | None:
     folder = Path(reference).expanduser().resolve()
     if reference in spec_names("models") or not folder.is_dir():
         return None
-    if (adapter := folder / "adapter_config.json").is_file():
+    # Ten-fold training leaves one subfolder for each fold.
+    for adapter in (*folder.glob("adapter_config.json"), *folder.glob("fold-*/adapter_config.json")):
         try:
             base = json.loads(read_text(adapter, limit=MAX_BYTES))["base_model_name_or_path"]
         except (ValueError, KeyError):

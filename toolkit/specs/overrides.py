@@ -39,6 +39,11 @@ class Overrides:
                 overrides.task[key] = value
         return overrides
 
+    def only_task(self) -> dict[str, Any]:
+        if unused := [*self.model, *self.recipe]:
+            raise InputError(f"--set {unused[0]}: no model runs here, so only the task's keys can be set.")
+        return self.task
+
 
 def _split(setting: str) -> tuple[str, Any]:
     key, equals, value = setting.partition("=")

@@ -188,4 +188,4 @@ class Task(Spec):
 class Group(Spec):
     """Tasks that run together, with an overall score: the mean of their main metrics."""
 
-    tasks: tuple[str, ...]
+    tasks: tuple[Reference, ...]

@@ -1,0 +1,161 @@
+"""`toolkit eval`, `score` and `export`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolkit.analysis.tables import Format, one_line
+from toolkit.cli import options
+from toolkit.cli.output import out as stdout
+from toolkit.cli.output import print_json
+from toolkit.core.console import say
+from toolkit.core.errors import ToolkitError
+
+if TYPE_CHECKING:
+    from toolkit.evaluation.evaluate import Results
+    from toolkit.runs.folder import Run
+
+
+def evaluate(
+    task: options.TaskNames,
+    model: options.ModelNames,
+    split: options.Split = None,
+    variant: options.Variant = None,
+    limit: options.Limit = None,
+    fold: options.Fold = None,
+    seed: Annotated[list[int] | None, typer.Option(help="For sampling and random demonstrations.")] = None,
+    sets: options.Sets = None,
+    metrics: options.Metrics = None,
+    protocol: options.ProtocolName = "default",
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    data_dir: options.DataDir = None,
+    train: Annotated[
+        bool, typer.Option("--train", help="Train first, if the model has no weights yet.")
+    ] = False,
+    workers: Annotated[int | None, typer.Option(min=1, help="Spread the run over Ray workers.")] = None,
+    ray_address: Annotated[str | None, typer.Option(help="The Ray cluster to run on.")] = None,
+    out: options.Out = None,
+    style: options.TableFormat = "table",
+    as_json: options.Json = False,
+) -> None:
+    """Run models on tasks and score them. --task, --model and --seed can be repeated."""
+    from toolkit.evaluation.evaluate import DEFAULT_SEED, evaluate_all
+
+    results = evaluate_all(
+        task,
+        model,
+        seeds=seed or [DEFAULT_SEED],
+        split=split,
+        variant=variant,
+        limit=limit,
+        fold=fold,
+        sets=sets,
+        metrics=metrics,
+        protocol=protocol,
+        device=device,
+        dtype=dtype,
+        data_dir=data_dir,
+        train=train,
+        workers=workers,
+        ray_address=ray_address,
+        out=out,
+    )
+    if len(results.runs) == 1 and not results.groups:
+        _show_run(results.runs[0], style, as_json)
+    else:
+        _show_results(results, style, as_json)
+    if results.missing:
+        raise ToolkitError(
+            "\n".join([*results.missing.values(), "There is no overall score without every task."])
+        )
+    _exit_if_missing_metrics(results.runs)
+
+
+def score(
+    task: options.TaskName,
+    predictions: Annotated[Path, typer.Option(help="One output a line, or a JSON, JSON Lines or CSV file.")],
+    split: options.Split = None,
+    variant: options.Variant = None,
+    fold: options.Fold = None,
+    column: Annotated[str | None, typer.Option(help="The column that holds the predictions.")] = None,
+    labels: Annotated[str | None, typer.Option(metavar="A,B,C", help="What 0, 1, 2... stand for.")] = None,
+    name: Annotated[str | None, typer.Option(help="The system's name. By default, the file's.")] = None,
+    sets: options.Sets = None,
+    metrics: options.Metrics = None,
+    protocol: options.ProtocolName = "default",
+    device: options.Device = None,
+    data_dir: options.DataDir = None,
+    out: options.Out = None,
+    style: options.TableFormat = "table",
+    as_json: options.Json = False,
+) -> None:
+    """Score predictions that were made elsewhere."""
+    from toolkit.evaluation import score
+
+    run = score.score(
+        task,
+        predictions,
+        split=split,
+        variant=variant,
+        fold=fold,
+        column=column,
+        labels=labels.split(",") if labels else None,
+        name=name,
+        sets=sets,
+        metrics=metrics,
+        protocol=protocol,
+        device=device,
+        data_dir=data_dir,
+        out=out,
+    )
+    _show_run(run, style, as_json)
+    _exit_if_missing_metrics([run])
+
+
+def export(
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    out: Annotated[Path, typer.Option(help="A .txt or .json file; for proofs, .tsv or .jsonl.")],
+) -> None:
+    """Write a run in the input format of the official scorer."""
+    from toolkit.exchange import exporting
+
+    say(f"Wrote {exporting.export(run, out)}")
+
+
+def _show_run(run: "Run", style: Format, as_json: bool) -> None:
+    from toolkit.analysis import summary
+
+    if as_json:
+        print_json(summary.run_document(run))
+    else:
+        summary.score_table(run).print(stdout, style)
+        if style == "table":
+            stdout.print(f"\n{summary.counts_line(run)}", soft_wrap=True)
+    for warning in summary.warnings(run):
+        say(one_line(warning), "yellow")
+    say(f"The run is in {run.folder}")
+
+
+def _show_results(results: "Results", style: Format, as_json: bool) -> None:
+    from toolkit.analysis import summary
+
+    for run in results.runs:
+        say(f"{run.folder}: {summary.counts_line(run)}")
+        for warning in summary.warnings(run):
+            say(f"  {one_line(warning)}", "yellow")
+    if as_json:
+        overall = summary.overall_scores(results.runs, results.groups)
+        documents = [summary.run_document(run) for run in results.runs]
+        print_json(
+            {"runs": documents, **({"overall": overall} if overall else {}), "missing": results.missing}
+        )
+    else:
+        summary.overview_table(results.runs, results.groups).print(stdout, style)
+
+
+def _exit_if_missing_metrics(runs: Sequence["Run"]) -> None:
+    if any(run.record.scores.missing for run in runs):
+        raise typer.Exit(ToolkitError.exit_status)
