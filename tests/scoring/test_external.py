@@ -48,7 +48,7 @@ def test_a_function_can_give_several_keys_on_its_own_scale_and_skip_rows(score):
     code = (
         "def f(answer, gold, output, fields):\n    return {'length': len(output), 'weight': fields['weight']}"
     )
-    own_metric("{implementation: 'mine.py:f', scale: 1, higher_is_better: false}", code)
+    own_metric("{implementation: 'mine:f', scale: 1, higher_is_better: false}", code)
     scores, _ = score("own", ["a", "b"], ["x" * 150, "x" * 250], weight=[3, None])
     assert {key: found.value for key, found in scores.metrics.items()} == {"length": 200, "weight": 3}
     assert scores.lower_is_better == ["length", "weight"]

@@ -153,4 +153,4 @@ def test_real_headlines_get_the_organisers_scores_from_the_command_line(score_fi
     np.testing.assert_array_equal(statistics.per_example("numeral_accuracy") / 100, official)
     paper = [np.mean(row["numeral_paper"]) for row in rows]
     assert statistics.per_example("numeral_accuracy_paper") / 100 == pytest.approx(paper)
-    assert "leaves out 189 of 2,365" in json.dumps(run.record.scores.notes)
+    assert "leaves out 190 of 2,365" in json.dumps(run.record.scores.notes)

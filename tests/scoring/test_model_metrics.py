@@ -130,7 +130,7 @@ def test_scoring_again_runs_no_model_until_the_weights_or_the_layer_change(score
     def run(layer):
         loads.clear()
         scores, _ = score(
-            metric("bertscore", model="bert", layer=layer), ["ice cools " * 400], ["fire is hot"]
+            metric("bertscore", model="bert", layer=layer), ["ice cools " * 400], ["fire is hot \ud83d"]
         )
         return scores.metrics["bertscore_f1"].value, scores.signatures["bertscore_f1"]
 
@@ -177,6 +177,15 @@ def test_a_judge_without_its_trained_head_is_not_used(score):
     scores = score_proof(score, f"steps {metric('intermediates', model='bert')}")
     assert "lacks classifier" in scores.missing["own"]
     assert list(scores.metrics) == ["steps_f1", "steps_all_correct"]
+
+
+def test_weights_of_another_shape_cost_only_their_metric(score):
+    tiny_bert("bert")
+    config = Path("bert/config.json")
+    config.write_text(config.read_text().replace('"intermediate_size": 32', '"intermediate_size": 64'))
+    scores = score_proof(score, f"steps {metric('intermediates', model='bert')}")
+    assert "could not be run" in scores.missing["own"]
+    assert "steps_f1" in scores.metrics
 
 
 def test_a_model_that_cannot_be_loaded_costs_only_its_metric(cli):

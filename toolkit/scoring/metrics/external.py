@@ -31,7 +31,7 @@ def open_external(metric: Metric) -> Scorer:
         return _Evaluate(
             metric=metric, target=name, file=metric.locate(name) if name.endswith(".py") else None
         )
-    file = metric.locate(source) if source.endswith(".py") else None
+    file = metric.locate(f"{source.removesuffix('.py')}.py")
     if source.endswith(".py") and file is None:
         raise InputError(f"Metric '{metric.name}': there is no file '{source}' beside its YAML file.")
     return _Function(metric=metric, target=name, file=file)

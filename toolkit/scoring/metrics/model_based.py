@@ -25,9 +25,11 @@ class Pair(NamedTuple):
 
 
 def trimmed_pairs(inputs: Inputs) -> list[Pair]:
-    return [
-        Pair(gold.strip(), text.strip()) for gold, text in zip(inputs.golds(), inputs.texts(), strict=True)
-    ]
+    def trim(text: str) -> str:
+        # JSON can hold half of a surrogate pair, which tokenizers refuse.
+        return text.strip().encode(errors="replace").decode()
+
+    return [Pair(trim(gold), trim(text)) for gold, text in zip(inputs.golds(), inputs.texts(), strict=True)]
 
 
 class ModelScorer(Scorer):
@@ -67,6 +69,9 @@ class ModelScorer(Scorer):
                 ) from None
         except ToolkitError as error:
             raise MetricUnavailableError(str(error)) from None
+        except (ImportError, MemoryError, OSError, RuntimeError) as error:
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise MetricUnavailableError(f"{checkpoint.weights} could not be run: {cause}") from None
 
 
 def _through_cache(
