@@ -18,7 +18,7 @@ Cell = str | int | float | None
 
 # Control characters drive terminals, the direction marks reorder text, and surrogates cannot be encoded.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_FIGURE = re.compile(r"[-+<=]?\d[-+\d.,\s\[\]()±%*†]*")
+_FIGURE = re.compile(r"[-+<=]?\d[-+\d.,\s\[\]()±%*†=]*")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

@@ -1,0 +1,124 @@
+"""Two results on the same rows: how far they differ, and on which examples."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from toolkit.analysis.results import Result, Rows
+from toolkit.core.errors import InputError, ToolkitError, did_you_mean
+from toolkit.scoring.paired import paired_test
+
+ROUNDING = 1e-9
+"""Points. Scores that differ by less are equal."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """How one score moved from the baseline, in points, with a paired 95% interval and a two-sided p."""
+
+    baseline: float
+    value: float
+    delta: float
+    low: float
+    high: float
+    p: float
+    lower_is_better: bool
+    fixed: list[int]
+    """The indices of the rows that score better than in the baseline."""
+    broken: list[int]
+
+    @property
+    def loss(self) -> float:
+        """By how many points it got worse."""
+        return self.delta if self.lower_is_better else -self.delta
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: Result
+    run: Result
+    changes: dict[str, Change]
+    """By metric key, the leading one first."""
+
+    @property
+    def leading_key(self) -> str:
+        return next(iter(self.changes))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "task": self.run.rows.task,
+            "split": self.run.rows.split,
+            "n": self.run.rows.count,
+            "baseline": {"name": self.baseline.name, "path": str(self.baseline.path)},
+            "run": {"name": self.run.name, "path": str(self.run.path)},
+            "metrics": {key: asdict(change) for key, change in self.changes.items()},
+        }
+
+
+def compare_results(baseline: Result, run: Result, keys: Sequence[str] = ()) -> Comparison:
+    """Compare on these keys or, by default, on all that both have."""
+    require_same_rows(baseline.path, baseline.rows, run.path, run.rows)
+    for key in keys:
+        _require_score(run, key, baseline)
+        _require_score(baseline, key, run)
+    chosen = keys or _shared_keys(baseline, run)
+    return Comparison(baseline, run, {key: _change(baseline, run, key) for key in chosen})
+
+
+def _shared_keys(baseline: Result, run: Result) -> list[str]:
+    """The main metric comes first."""
+    keys = [key for key in run.scores.metrics if key in baseline.scores.metrics]
+    if not keys:
+        held = [", ".join(result.scores.metrics) or "none" for result in (baseline, run)]
+        raise InputError(f"{baseline.path} and {run.path} share no metric: {held[0]} against {held[1]}.")
+    return sorted(keys, key=lambda key: key != run.main_metric)
+
+
+def require_same_rows(place: Path, rows: Rows, other_place: Path, other: Rows) -> None:
+    for aspect, first, second in [
+        ("task", rows.task, other.task),
+        ("split", rows.split, other.split),
+        ("data (by fingerprint)", rows.fingerprint, other.fingerprint),
+        ("fold", rows.fold or "all", other.fold or "all"),
+        ("number of rows", rows.count, other.count),
+    ]:
+        if first != second:
+            raise _refusal(aspect, place, first, other_place, second)
+
+
+def _refusal(aspect: str, place: Path, value: object, other_place: Path, other: object) -> InputError:
+    return InputError(
+        f"Cannot compare runs that differ in {aspect}: {place} has {value}, {other_place} has {other}."
+    )
+
+
+def _require_score(result: Result, key: str, other: Result) -> None:
+    if key in result.scores.metrics:
+        return
+    causes = " ".join(f"{name}: {cause}" for name, cause in result.scores.missing.items())
+    if causes or key in other.scores.metrics:
+        raise ToolkitError(f"{result.path} has no score for '{key}'. {causes}".strip())
+    raise InputError(f"{result.path} has no score for '{key}'. {did_you_mean(key, result.scores.metrics)}")
+
+
+def _change(baseline: Result, run: Result, key: str) -> Change:
+    first, second = baseline.scores.signatures.get(key), run.scores.signatures.get(key)
+    if first != second:
+        raise _refusal(f"the signature of '{key}'", baseline.path, first, run.path, second)
+    before, after = baseline.statistics, run.statistics
+    lower_is_better = key in run.scores.lower_is_better
+    gains = (after.per_example(key) - before.per_example(key)) * (-1 if lower_is_better else 1)
+    # The largest changes come first, because only the first few are shown.
+    order = np.argsort(-np.abs(gains), kind="stable")
+    indices, gains = after.indices[order], gains[order]
+    return Change(
+        baseline=before.value(key),
+        value=after.value(key),
+        **asdict(paired_test(before, after, key)),
+        lower_is_better=lower_is_better,
+        fixed=indices[gains > ROUNDING].tolist(),
+        broken=indices[gains < -ROUNDING].tolist(),
+    )

@@ -1,0 +1,67 @@
+"""A verdict, written for people and for CI servers."""
+
+from xml.etree import ElementTree
+
+from toolkit.analysis.comparison_tables import CHANGE_COLUMNS, change_cells, example_table
+from toolkit.analysis.gate import Verdict
+from toolkit.analysis.tables import Cell, Table, markdown_text, one_line
+
+# A step summary on GitHub holds 1 MiB.
+_LISTED_EXAMPLES = 200
+
+
+def verdict_table(verdict: Verdict) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            *(comparison.run.rows.task, key, change.baseline, change.value, *change_cells(change)),
+            "regressed" if verdict.rule.breach(change) else "ok",
+        ]
+        for comparison in verdict.comparisons
+        for key, change in comparison.changes.items()
+    ]
+    return Table(["task", "metric", "baseline", "run", *CHANGE_COLUMNS, "verdict"], rows)
+
+
+def broken_tables(verdict: Verdict, most: int) -> list[Table]:
+    return [
+        example_table(comparison, key, "broken", most)
+        for comparison in verdict.comparisons
+        for key, change in comparison.changes.items()
+        if change.broken
+    ]
+
+
+def markdown_summary(verdict: Verdict) -> str:
+    pairs = (
+        f"{each.run.name} against {each.baseline.name} on {each.run.rows}." for each in verdict.comparisons
+    )
+    parts = [
+        f"## Regression check: {'passed' if verdict.passed else 'failed'}\n",
+        markdown_text(f"Checked {' '.join(pairs)} A metric regresses if it is {verdict.rule}.") + "\n",
+        "".join(f"- {markdown_text(regression)}\n" for regression in verdict.regressions),
+        verdict_table(verdict).markdown(),
+        *(table.markdown() for table in broken_tables(verdict, _LISTED_EXAMPLES)),
+    ]
+    return "\n".join(filter(None, parts))
+
+
+def junit_xml(verdict: Verdict) -> str:
+    """A suite for each task, and a test case for each metric."""
+    root = ElementTree.Element("testsuites", name="toolkit check")
+    for comparison in verdict.comparisons:
+        suite = ElementTree.SubElement(root, "testsuite", name=one_line(str(comparison.run.rows)))
+        for key, change in comparison.changes.items():
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=one_line(comparison.run.rows.task), name=one_line(key)
+            )
+            if breach := verdict.rule.breach(change):
+                failure = ElementTree.SubElement(case, "failure", type="regression", message=breach)
+                failure.text = example_table(comparison, key, "broken", _LISTED_EXAMPLES).markdown()
+            summary = f"baseline {change.baseline:.2f}, run {change.value:.2f}, paired p {change.p:.3g}"
+            ElementTree.SubElement(case, "system-out").text = summary
+    for element in [root, *root]:
+        element.set("tests", str(len(element.findall(".//testcase"))))
+        element.set("failures", str(len(element.findall(".//failure"))))
+        element.set("errors", "0")
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'

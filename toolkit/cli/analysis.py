@@ -1,0 +1,128 @@
+"""`compare`, `check` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolkit.analysis.tables import one_line, print_tables
+from toolkit.cli.options import DataDir, Json, TableFormat
+from toolkit.cli.output import out, print_json
+from toolkit.core.console import say
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+Keys = Annotated[
+    list[str] | None, typer.Option("--metric", metavar="KEY", help="Use only these metric keys.")
+]
+Examples = Annotated[int, typer.Option(min=0, help="How many changed examples to list.")]
+Board = Annotated[
+    Path | None,
+    typer.Option(help="Use this leaderboard folder alone, not ./leaderboard laid over the packaged one."),
+]
+VERDICT = 1
+
+
+def compare(
+    runs: Annotated[
+        list[str],
+        typer.Argument(metavar="RUN...", help="Run folders, folders of runs, or leaderboard entries."),
+    ],
+    metric: Keys = None,
+    examples: Examples = 5,
+    style: TableFormat = "table",
+    as_json: Json = False,
+    leaderboard: Board = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Compare runs with the first: paired differences, and the examples fixed or broken."""
+    from toolkit.analysis.comparison_tables import example_table, flat_table, score_tables
+    from toolkit.leaderboard import comparing
+
+    comparisons = comparing.compare(*runs, metrics=metric or (), leaderboard=leaderboard, data_dir=data_dir)
+    if as_json:
+        print_json({"comparisons": [comparison.as_json() for comparison in comparisons]})
+        return
+    tables = [flat_table(comparisons)] if style == "csv" else score_tables(comparisons)
+    if style in ("table", "markdown"):
+        for each in comparisons:
+            changed = (example_table(each, each.leading_key, kind, examples) for kind in ("fixed", "broken"))
+            tables += [table for table in changed if table.rows]
+    print_tables(tables, out, style)
+
+
+def check(
+    run: RunFolder,
+    baseline: Annotated[str, typer.Option(help="A run folder, or a leaderboard entry's name or folder.")],
+    metric: Keys = None,
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="POINTS", help="Fail if worse by more than this.")
+    ] = None,
+    alpha: Annotated[
+        float | None, typer.Option(metavar="LEVEL", help="Fail if worse with a paired p below this.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(help="The JUnit XML file. By default, RUN/check.xml.")] = None,
+    summary: Annotated[
+        Path | None, typer.Option(help="The Markdown summary. By default, RUN/check.md.")
+    ] = None,
+    examples: Examples = 5,
+    as_json: Json = False,
+    leaderboard: Board = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Exit 1 if the run has regressed from the baseline.
+
+    By default: if its main metric is worse by more than 1 point, or worse at all with a paired p below 0.05.
+    A given --tolerance or --alpha decides alone. Given both, either fails the run.
+    """
+    from toolkit.analysis import gate_reports
+    from toolkit.leaderboard import comparing
+
+    verdict = comparing.check(
+        run,
+        baseline,
+        metrics=metric or (),
+        tolerance=tolerance,
+        alpha=alpha,
+        leaderboard=leaderboard,
+        data_dir=data_dir,
+    )
+    folder = run if run.is_dir() else run.parent
+    _write(junit, folder / "check.xml", gate_reports.junit_xml(verdict))
+    _write(summary, folder / "check.md", gate_reports.markdown_summary(verdict))
+    if as_json:
+        print_json(verdict.as_json())
+    else:
+        broken = gate_reports.broken_tables(verdict, examples) if examples else []
+        print_tables([gate_reports.verdict_table(verdict), *broken], out)
+        outcome = (
+            f"Passed: no metric is {verdict.rule}."
+            if verdict.passed
+            else " ".join(["Failed.", *verdict.regressions])
+        )
+        out.print(f"\n{one_line(outcome)}", style="green" if verdict.passed else "red", soft_wrap=True)
+    if not verdict.passed:
+        raise typer.Exit(VERDICT)
+
+
+def report(
+    run: RunFolder,
+    file: Annotated[
+        Path | None, typer.Option("--out", help="The HTML file. By default, RUN/report.html.")
+    ] = None,
+) -> None:
+    """Write one HTML file with a run's scores, slices and searchable examples."""
+    from toolkit.analysis import reporting
+
+    print(reporting.report(run, file))
+
+
+def _write(chosen: Path | None, default: Path, text: str) -> None:
+    """In place, because a CI server can name a file that it watches, or a device."""
+    path = chosen or default
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        if chosen:
+            raise
+        say(f"{path} was not written: {error.strerror}.", "yellow")  # A read-only run still gets its verdict.

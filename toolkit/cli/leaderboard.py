@@ -1,0 +1,130 @@
+"""`submit`, and `leaderboard show`, `verify` and `build`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolkit.analysis.tables import markdown_text, one_line, print_tables
+from toolkit.cli.analysis import VERDICT, Board, RunFolder
+from toolkit.cli.options import DataDir, Device, Json, TableFormat
+from toolkit.cli.output import out, print_json
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Show, verify or build the leaderboard.")
+
+_STYLES = {"verified": "green", "unverified": "yellow", "failed": "red"}
+
+
+def submit(
+    run: RunFolder,
+    name: Annotated[str, typer.Option(help="The system's name. Use the same one on every task.")],
+    description: Annotated[str, typer.Option(help="A sentence on the system.")] = "",
+    training_data: Annotated[str, typer.Option(help="What it was trained on, if the run does not say.")] = "",
+    precision: Annotated[str, typer.Option(help="Such as bfloat16, if the run does not say.")] = "",
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace a different submission of this name.")
+    ] = False,
+    leaderboard: Annotated[Path | None, typer.Option(help="By default, ./leaderboard.")] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Turn a complete run into a leaderboard submission, ready for a pull request."""
+    from toolkit.leaderboard import submitting
+
+    folder = submitting.submit(
+        run,
+        name,
+        description=description,
+        training_data=training_data,
+        precision=precision,
+        leaderboard=leaderboard,
+        data_dir=data_dir,
+        force=force,
+    )
+    print(folder)
+
+
+@app.command()
+def show(
+    task: Annotated[str | None, typer.Option(help="Only this task or group, with its caveats.")] = None,
+    split: Annotated[str | None, typer.Option(help="Only this split.")] = None,
+    metric: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="The columns to show beside the main metric.")
+    ] = None,
+    style: TableFormat = "table",
+    as_json: Json = False,
+    leaderboard: Board = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Print a table for each task and split."""
+    from toolkit.leaderboard import views
+    from toolkit.leaderboard.board import load_leaderboard
+
+    board = load_leaderboard(task, split, leaderboard=leaderboard, data_dir=data_dir)
+    if as_json:
+        print_json(board.as_json())
+    elif style == "csv":
+        views.flat_table(board).print(out, style)
+    elif not board.rows:
+        out.print("There are no results yet. Add one with `toolkit submit`.")
+    else:
+        print_tables([*views.standing_tables(board, metric or ()), *views.overview_tables(board)], out, style)
+        remarks = [*views.LEGEND, *views.remarks(board, caveats=bool(task) or style != "table")]
+        lead = {"table": "", "markdown": "- ", "latex": "% "}[style]
+        escape = markdown_text if style == "markdown" else one_line
+        print("", *(lead + escape(line) for line in remarks), sep="\n")
+
+
+@app.command()
+def verify(
+    submissions: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FOLDER]...", help="Verify only the submissions in these.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 also for a score that was not recomputed.")
+    ] = False,
+    models: Annotated[bool, typer.Option(help="Also recompute the scores that need a model.")] = True,
+    download: Annotated[bool, typer.Option(help="Fetch the data that is not at hand.")] = True,
+    as_json: Json = False,
+    leaderboard: Board = None,
+    data_dir: DataDir = None,
+    device: Device = None,
+) -> None:
+    """Recompute every submitted score from its outputs and the gold. Exit 1 on any mismatch."""
+    from toolkit.leaderboard.audit import verify_leaderboard
+
+    outcomes = verify_leaderboard(
+        submissions or (),
+        leaderboard=leaderboard,
+        data_dir=data_dir,
+        device=device,
+        download=download,
+        models=models,
+    )
+    passed = not any(outcome.problems or (strict and outcome.skipped) for outcome in outcomes.values())
+    if as_json:
+        found = [{"path": path, **outcome.model_dump(exclude={"key"})} for path, outcome in outcomes.items()]
+        print_json({"passed": passed, "submissions": found})
+    else:
+        for path, outcome in outcomes.items():
+            out.print(
+                f"{outcome.status:<11}{one_line(str(path))}", style=_STYLES[outcome.status], soft_wrap=True
+            )
+            for remark in outcome.remarks():
+                print(f"{'':<11}{one_line(remark)}")
+        counts = Counter(outcome.status for outcome in outcomes.values())
+        print(", ".join(f"{counts[status]} {status}" for status in _STYLES) + ". Verified means rescored.")
+    if not passed:
+        raise typer.Exit(VERDICT)
+
+
+@app.command()
+def build(
+    folder: Annotated[Path, typer.Option("--out", help="The folder to write.")] = Path("site"),
+    leaderboard: Board = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Write the leaderboard as a static site that opens from disk."""
+    from toolkit.leaderboard.site import build_site
+
+    print(build_site(folder, leaderboard=leaderboard, data_dir=data_dir))

@@ -1,0 +1,50 @@
+"""Where a leaderboard keeps its submissions and its reported figures."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from toolkit.core.errors import InputError
+from toolkit.core.hashing import digest
+from toolkit.core.places import BUILTIN
+from toolkit.leaderboard.submission import OUTPUTS_FILE, RECORD_FILE
+
+LOCAL = Path("leaderboard")
+PACKAGED = BUILTIN / "leaderboard"
+
+
+def boards(chosen: Path | str | None) -> list[Path]:
+    """The chosen folder alone or, by default, the packaged leaderboard with ./leaderboard laid over it."""
+    if chosen is None:
+        return [PACKAGED, LOCAL] if LOCAL.is_dir() else [PACKAGED]
+    if not Path(chosen).is_dir():
+        raise InputError(f"{chosen}: there is no such leaderboard folder.")
+    return [Path(chosen)]
+
+
+def submission_folder(board: Path, task: str, split: str, name: str) -> Path:
+    return board / "submissions" / slug(task) / slug(split) / slug(name)
+
+
+def submission_folders(roots: Sequence[Path]) -> list[Path]:
+    """Even a folder that has lost one of its two files counts, so that it fails verification."""
+    found = {
+        path.parent.relative_to(root): path.parent
+        for root in roots
+        for path in root.rglob("*.json*")
+        if path.name in (RECORD_FILE, OUTPUTS_FILE)
+    }
+    return [found[place] for place in sorted(found)]
+
+
+def reported_files(roots: Sequence[Path]) -> list[Path]:
+    found = {path.name: path for root in roots for path in root.glob("reported/*.yaml")}
+    return [found[name] for name in sorted(found)]
+
+
+def slug(name: str) -> str:
+    """A name that is safe as a folder, and as an anchor in a page."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    words = "-".join(re.findall(r"\w+(?:\.\w+)*", plain))
+    return words if words and name.isascii() else f"{words}-{digest(name)[:8]}".lstrip("-")

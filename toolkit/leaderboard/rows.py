@@ -1,0 +1,129 @@
+"""A line of the leaderboard, and the table that it stands in."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from toolkit.leaderboard.shipped import pinned_fingerprint, shipped_groups, shipped_task
+from toolkit.leaderboard.submission import Provenance
+
+OVERALL = "overall"
+"""The key of a group's score."""
+
+
+class Setting(NamedTuple):
+    """Results rank together only if all of this is equal."""
+
+    task: str
+    split: str
+    fingerprint: str = ""
+    """Empty for the data as its authors published it."""
+    protocol: str = "default"
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: float
+    low: float | None = None
+    high: float | None = None
+    verified: bool = False
+
+    @property
+    def interval(self) -> str:
+        return "" if self.low is None else f"[{self.low:.2f}, {self.high:.2f}]"
+
+
+@dataclass(eq=False)
+class Row:
+    setting: Setting
+    system: str
+    status: Literal["verified", "unverified", "reported"]
+    main_metric: str
+    metrics: dict[str, Figure]
+    n: int | None = None
+    rank: int | None = None
+    tied_with: list[str] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Why a score is unverified, or the caveats on a reported one."""
+    source: str = ""
+    citation: str = ""
+    provenance: Provenance | None = None
+    parts: list[tuple[Path, str]] = field(default_factory=list)
+    """The folder and the verification key of each submission behind it. A group's row has several."""
+
+    @property
+    def main(self) -> Figure | None:
+        return self.metrics.get(self.main_metric)
+
+    @property
+    def place(self) -> str:
+        return "" if self.rank is None else f"{self.rank}{'=' if self.tied_with else ''}"
+
+    @property
+    def precision(self) -> str:
+        return self.provenance.precision if self.provenance else ""
+
+    @property
+    def training(self) -> str:
+        if not self.provenance:
+            return ""
+        parts = self.provenance.training
+        if (folds := sum(part.fold is not None for part in parts)) > 1:
+            return f"{folds} folds, the first: {parts[0].budget}"
+        budgets = [f"{part.model}: {part.budget}" if len(parts) > 1 else part.budget for part in parts]
+        return "; ".join(budgets) or self.provenance.training_data
+
+    def as_json(self) -> dict[str, Any]:
+        plain = ("system", "status", "rank", "tied_with", "main_metric", "n", "precision", "training")
+        return {
+            **self.setting._asdict(),
+            **{name: getattr(self, name) for name in (*plain, "flags", "notes", "source")},
+            "metrics": {key: asdict(figure) for key, figure in self.metrics.items()},
+        }
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One table: ranked rows, then other submitted ones, then reported ones."""
+
+    setting: Setting
+    rows: list[Row]
+
+    @property
+    def main_metric(self) -> str:
+        return self.rows[0].main_metric
+
+    @property
+    def submitted(self) -> list[Row]:
+        return [row for row in self.rows if row.status != "reported"]
+
+    @property
+    def reported(self) -> list[Row]:
+        return [row for row in self.rows if row.status == "reported"]
+
+    @property
+    def keys(self) -> list[str]:
+        """Those that any row has, the main metric first."""
+        keys = dict.fromkeys(key for row in self.rows for key in row.metrics)
+        return sorted(keys, key=lambda key: key != self.main_metric)
+
+    @property
+    def scope(self) -> str:
+        """What sets it apart from the task's other tables."""
+        task, split, fingerprint, protocol = self.setting
+        parts = [split]
+        if fingerprint:
+            parts.append(
+                f"{'unofficial data' if pinned_fingerprint(task, split) else 'data'} {fingerprint:.8}"
+            )
+        return ", ".join(parts if protocol == "default" else [*parts, f"{protocol} protocol"])
+
+    @property
+    def title(self) -> str:
+        return f"{self.setting.task} ({self.scope})"
+
+    @property
+    def description(self) -> str:
+        spec = shipped_task(self.setting.task) or shipped_groups().get(self.setting.task)
+        return spec.description if spec else ""

@@ -1,0 +1,62 @@
+"""The leaderboard as a static site."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolkit.analysis.pages import write_page
+from toolkit.core.errors import InputError
+from toolkit.core.files import write_text
+from toolkit.leaderboard.board import load_leaderboard
+from toolkit.leaderboard.folders import slug
+from toolkit.leaderboard.overview import overview
+from toolkit.leaderboard.rows import Figure, Row, Standing
+from toolkit.leaderboard.views import flat_table
+
+_TEMPLATE = Path(__file__).parent / "templates" / "site.html"
+_PLOTTED_OF_EACH_KIND = 15
+
+
+@dataclass(frozen=True)
+class Plot:
+    points: list[tuple[Row, str, Figure]]
+    """Each with the key that it shows."""
+    ticks: list[int]
+
+
+def build_site(
+    out: Path | str = "site", *, leaderboard: Path | str | None = None, data_dir: Path | str | None = None
+) -> Path:
+    """Write index.html, with the same rows as JSON and CSV beside it, and return its path."""
+    if (folder := Path(out)).is_file():
+        raise InputError(f"{folder} is a file. Name a folder for the site.")
+    board = load_leaderboard(leaderboard=leaderboard, data_dir=data_dir)
+    write_text(folder / "leaderboard.json", json.dumps(board.as_json(), indent=1) + "\n")
+    write_text(folder / "leaderboard.csv", flat_table(board).csv())
+    page = folder / "index.html"
+    write_page(
+        page, _TEMPLATE, board=board, matrices=overview(board), plot=_plot, shown=_shown, anchor=_anchor
+    )
+    return page
+
+
+def _shown(row: Row) -> tuple[str, Figure] | None:
+    """The main metric or, where a paper has only its own rules for it, the figure by those."""
+    keys = [row.main_metric, f"{row.main_metric}_paper"]
+    return next(((key, row.metrics[key]) for key in keys if key in row.metrics), None)
+
+
+def _plot(standing: Standing) -> Plot | None:
+    rows = [*standing.submitted[:_PLOTTED_OF_EACH_KIND], *standing.reported[:_PLOTTED_OF_EACH_KIND]]
+    if not (points := [(row, *found) for row in rows if (found := _shown(row))]):
+        return None
+    ends = [end for *_, each in points for end in (each.value, each.low, each.high) if end is not None]
+    low, high = min(max(min(ends), 0), 99), max(min(max(ends), 100), 1)
+    step = next(step for step in (1, 2, 5, 10, 20) if high - low <= 5 * step)
+    first = math.floor(low / step)
+    return Plot(points, [step * tick for tick in range(first, max(math.ceil(high / step), first + 1) + 1)])
+
+
+def _anchor(standing: Standing) -> str:
+    return slug(standing.title)

@@ -1,0 +1,182 @@
+"""The two files of a submission. Both are read as data alone."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, FiniteFloat, NonNegativeInt, PositiveInt, ValidationError
+
+from toolkit.core.errors import InputError
+from toolkit.core.files import read_text, write_text
+from toolkit.core.hashing import digest
+from toolkit.core.records import Protocol
+from toolkit.specs.base import Strict
+
+RECORD_FILE = "submission.json"
+OUTPUTS_FILE = "outputs.jsonl"
+MAX_NAME = 100
+_MAX_BYTES = {RECORD_FILE: 1_000_000, OUTPUTS_FILE: 256_000_000}
+
+Label = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+
+
+class Lowered(Strict):
+    lower: NonNegativeInt
+
+
+Fact = NonNegativeInt | Lowered | str
+"""A position in the corpus, that of a fact in lower case or, for a text that the corpus lacks, its hash."""
+
+
+class Claim(Strict):
+    value: FiniteFloat
+    low: FiniteFloat
+    high: FiniteFloat
+    signature: str
+
+
+class ScoredData(Strict):
+    fingerprint: Label
+    rows: PositiveInt
+    corpus: str | None = None
+    """The fingerprint of the corpus that facts point into."""
+
+
+class Reading(Strict):
+    """How answers are read from the outputs: by a built-in variant's rules, with these settings."""
+
+    variant: Label
+    marker: Label | None = None
+    calculator: bool = False
+    protocol: Protocol = "default"
+
+
+class Training(Strict):
+    model: str
+    base: str
+    task: str
+    variant: str
+    fold: int | None = None
+    precision: str
+    data_fingerprint: str
+    rows: int
+    budget: str
+
+
+class Provenance(Strict):
+    """The submitter's account. Nothing here affects a score, and nothing here is verified."""
+
+    description: str = ""
+    system: str
+    variant: str
+    source: Literal["eval", "score"]
+    precision: str = ""
+    training_data: str = ""
+    training: list[Training] = Field(default_factory=list)
+    rows_seen_in_training: NonNegativeInt = 0
+    """Scored rows that the task's own splits or folds also offer for training."""
+    command: str
+    created: str
+    seed: int | None = None
+    model: dict[str, Any] = Field(default_factory=dict)
+    settings: dict[str, Any] = Field(default_factory=dict)
+    counts: dict[str, int] = Field(default_factory=dict)
+    versions: dict[str, str] = Field(default_factory=dict)
+    hardware: dict[str, Any] = Field(default_factory=dict)
+
+
+class SubmissionRecord(Strict):
+    format_version: Literal[1] = 1
+    name: Label
+    task: Label
+    split: Label
+    main_metric: Label
+    scores: dict[Label, Claim] = Field(min_length=1)
+    data: ScoredData
+    reading: Reading
+    outputs_sha256: str
+    checksum: str = ""
+    """Of the scores and all that decides them. It reveals an edit even where nothing can be rescored."""
+    provenance: Provenance
+
+    def expected_checksum(self) -> str:
+        return digest(self.model_dump(mode="json", exclude={"name", "checksum", "provenance"}))
+
+
+class Output(Strict):
+    model_config = ConfigDict(strict=True, coerce_numbers_to_str=False)
+
+    index: NonNegativeInt
+    output: str = ""
+    """Absent where the facts are the whole answer."""
+    facts: list[Fact] | dict[str, Fact] | None = None
+    """A list stands for the ids sent1, sent2 and so on."""
+
+
+@dataclass(frozen=True)
+class Submission:
+    folder: Path
+    record: SubmissionRecord
+    outputs_text: str
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            record = SubmissionRecord.model_validate_json(_read(folder / RECORD_FILE))
+        except ValidationError as error:
+            raise _malformed(folder / RECORD_FILE, error) from None
+        return cls(folder, record, _read(folder / OUTPUTS_FILE))
+
+    def write(self) -> None:
+        write_text(self.folder / OUTPUTS_FILE, self.outputs_text)
+        write_text(self.folder / RECORD_FILE, self.record.model_dump_json(indent=1) + "\n")
+
+    def outputs(self) -> list[Output]:
+        path, outputs = self.folder / OUTPUTS_FILE, []
+        for position, line in enumerate(self.outputs_text.rstrip("\n").split("\n")):
+            try:
+                outputs.append(Output.model_validate_json(line))
+            except ValidationError as error:
+                raise _malformed(f"{path}, line {position + 1}", error) from None
+            if outputs[-1].index != position:
+                raise InputError(f"{path}, line {position + 1}: expected index {position}.")
+        if len(outputs) != self.record.data.rows:
+            raise InputError(f"{path}: {len(outputs):,} outputs for {self.record.data.rows:,} rows.")
+        return outputs
+
+    def edits(self) -> list[str]:
+        """What has changed since it was written, as far as its hashes tell."""
+        edits = []
+        if hash_outputs(self.outputs_text) != self.record.outputs_sha256:
+            edits.append(f"{OUTPUTS_FILE} was edited: it does not have the recorded hash.")
+        if self.record.expected_checksum() != self.record.checksum:
+            edits.append(
+                f"{RECORD_FILE} was edited: its scores and settings do not have the recorded checksum."
+            )
+        return edits
+
+
+def outputs_text(outputs: Iterable[Output]) -> str:
+    lines = (output.model_dump(exclude_unset=True) for output in outputs)
+    text = "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
+    return text.encode(errors="replace").decode()  # A server can send half a surrogate pair.
+
+
+def hash_outputs(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _read(path: Path) -> str:
+    if path.is_symlink():
+        raise InputError(f"{path}: a submission holds plain files, not links.")
+    return read_text(path, limit=_MAX_BYTES[path.name])
+
+
+def _malformed(place: Path | str, error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    return InputError(
+        ": ".join(filter(None, [str(place), ".".join(map(str, first["loc"])), first["msg"]])) + "."
+    )

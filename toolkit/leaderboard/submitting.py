@@ -1,0 +1,128 @@
+"""From a run folder to a submission."""
+
+from pathlib import Path
+
+from toolkit.analysis.results import RunLike, complete_run
+from toolkit.core.console import say
+from toolkit.core.errors import InputError
+from toolkit.core.hashing import digest
+from toolkit.core.records import Runtime
+from toolkit.data.loading import SAMPLE, load_corpus
+from toolkit.leaderboard.folders import LOCAL, submission_folder
+from toolkit.leaderboard.outputs import pack, uses_corpus
+from toolkit.leaderboard.provenance import describe
+from toolkit.leaderboard.shipped import reading_of, shipped_metric, shipped_task
+from toolkit.leaderboard.submission import (
+    MAX_NAME,
+    RECORD_FILE,
+    Claim,
+    Provenance,
+    ScoredData,
+    Submission,
+    SubmissionRecord,
+    hash_outputs,
+    outputs_text,
+)
+from toolkit.leaderboard.verification import Verifier
+from toolkit.runs.folder import Run
+
+
+def submit(
+    run: RunLike,
+    name: str,
+    *,
+    description: str = "",
+    training_data: str = "",
+    precision: str = "",
+    leaderboard: Path | str | None = None,
+    data_dir: Path | str | None = None,
+    force: bool = False,
+) -> Path:
+    """Write a complete run as a submission under ./leaderboard, and return its folder."""
+    name = name.strip()
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+        raise InputError(f"A submission's name is one line of 1 to {MAX_NAME} printable characters.")
+    run = complete_run(run)
+    _require_eligible(run)
+    runtime = Runtime(data_dir=Path(data_dir) if data_dir else None)
+    provenance = describe(run.record, run.task(), description, training_data, precision)
+    submission = _build(run, name, provenance, Path(leaderboard or LOCAL), runtime)
+
+    if not force and (submission.folder / RECORD_FILE).exists() and not _is_there(submission):
+        raise InputError(
+            f"{submission.folder} holds a different submission. Choose another name, or pass --force."
+        )
+    outcome = Verifier(runtime).verify(submission)
+    if outcome.problems:
+        raise InputError(
+            f"{run.folder} would fail verification. {' '.join(outcome.problems)} Score it again."
+        )
+    submission.write()
+    for flag in outcome.flags:
+        say(f"Flagged: {flag}", "yellow")
+    if outcome.status == "unverified":
+        say(f"It is unverified here. {next(iter(outcome.skipped.values()))}", "yellow")
+    return submission.folder
+
+
+def _require_eligible(run: Run) -> None:
+    record = run.record
+    for is_refused, cause in [
+        (record.split == SAMPLE, "it is on the sample split, which only tries a system out"),
+        (record.limit is not None, f"it is limited to {record.n:,} of {record.data.rows:,} rows"),
+        (record.fold is not None, f"it covers only fold {record.fold}"),
+        (
+            record.overlap.contaminated,
+            f"it is contaminated: the model was trained on {record.overlap.rows:,} of its rows",
+        ),
+        (not record.scores.metrics, "none of its metrics could be computed"),
+    ]:
+        if is_refused:
+            raise InputError(f"{run.folder} cannot be submitted: {cause}.")
+
+
+def _build(run: Run, name: str, provenance: Provenance, board: Path, runtime: Runtime) -> Submission:
+    record, own_task, predictions = run.record, run.task(), run.predictions()
+    task = shipped_task(record.task) or own_task
+    corpus = load_corpus(task, record.split, runtime.data_dir) if uses_corpus(task, predictions) else []
+    text = outputs_text(pack(task, run.examples(), predictions, corpus))
+    unsealed = SubmissionRecord(
+        name=name,
+        task=record.task,
+        split=record.split,
+        main_metric=task.main_metric,
+        scores=_claims(run),
+        data=ScoredData(
+            fingerprint=record.data.fingerprint,
+            rows=record.data.rows,
+            corpus=digest(corpus) if corpus else None,
+        ),
+        reading=reading_of(own_task, record.protocol),
+        outputs_sha256=hash_outputs(text),
+        provenance=provenance,
+    )
+    sealed = unsealed.model_copy(update={"checksum": unsealed.expected_checksum()})
+    return Submission(submission_folder(board, record.task, record.split, name), sealed, text)
+
+
+def _claims(run: Run) -> dict[str, Claim]:
+    record, scores = run.record, run.record.scores
+    claims = {
+        key: Claim(**score.model_dump(), signature=scores.signatures[key])
+        for key, score in scores.metrics.items()
+    }
+    kept = {
+        key: claim for key, claim in claims.items() if shipped_metric(key, claim.signature, record.protocol)
+    }
+    if not kept:
+        raise InputError(f"{run.folder} cannot be submitted: none of its scores is from a built-in metric.")
+    if dropped := [key for key in claims if key not in kept]:
+        say(f"Left out, as no built-in metric can recompute them: {', '.join(dropped)}.", "yellow")
+    return kept
+
+
+def _is_there(submission: Submission) -> bool:
+    try:
+        return Submission.read(submission.folder) == submission
+    except InputError:
+        return False

@@ -1,0 +1,91 @@
+"""The leaderboard as plain tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from toolkit.analysis.tables import Cell, Table
+from toolkit.core.errors import InputError, did_you_mean
+from toolkit.leaderboard.board import Leaderboard
+from toolkit.leaderboard.overview import overview
+from toolkit.leaderboard.rows import Row, Standing
+
+LEGEND = (
+    "Verified means rescored from the outputs. The gold is public, so it does not show how they were made.",
+    "= marks systems that a paired test cannot separate, * a score that was not recomputed, and † a flag.",
+)
+
+
+def standing_tables(board: Leaderboard, keys: Sequence[str] = ()) -> list[Table]:
+    """`keys` are shown beside each main metric."""
+    known = {key for standing in board.standings for key in standing.keys}
+    for key in keys:
+        if key not in known:
+            raise InputError(f"No row has a score '{key}'. {did_you_mean(key, known)}")
+    return [_standing_table(standing, keys) for standing in board.standings]
+
+
+def overview_tables(board: Leaderboard) -> Iterator[Table]:
+    for matrix in overview(board):
+        header = ["system", *(f"{each.setting.task} {each.setting.split}" for each in matrix.standings)]
+        rows: list[list[Cell]] = [
+            [system, *(_figure(row, row.main_metric) if row else None for row in entries)]
+            for system, entries in matrix.systems.items()
+        ]
+        yield Table(header, rows, "Systems across tasks (main metrics)")
+
+
+def remarks(board: Leaderboard, *, caveats: bool) -> list[str]:
+    """The flags and, if wanted, why scores are unverified and the caveats on reported ones."""
+    lines = [f"† {row.system} on {row.setting.task}: {flag}" for row in board.rows for flag in row.flags]
+    if caveats:
+        lines += [f"{row.source or '*'}: {note}" for row in board.rows for note in row.notes]
+    elif any(row.status == "unverified" for row in board.rows):
+        lines.append(
+            "To verify the rest, pass --data-dir, or let `toolkit leaderboard verify` fetch the data."
+        )
+    return list(dict.fromkeys(lines))
+
+
+def flat_table(board: Leaderboard) -> Table:
+    """A line for each score, for a spreadsheet."""
+    header = "task split fingerprint protocol system status rank tied metric value low high recomputed"
+    rows: list[list[Cell]] = [
+        [
+            *(*row.setting, row.system, row.status, row.rank, _yes(bool(row.tied_with))),
+            *(key, figure.value, figure.low, figure.high, _yes(figure.verified)),
+            *(row.precision, row.training, row.source, " ".join([*row.flags, *row.notes])),
+        ]
+        for row in board.rows
+        for key, figure in row.metrics.items()
+    ]
+    return Table([*header.split(), "precision", "training", "source", "notes"], rows)
+
+
+def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
+    main = standing.main_metric
+    counts = Counter(key for row in standing.rows for key in row.metrics if key != main)
+    # Where some rows lack the main metric, the key that most rows have is the one on which they meet.
+    meeting = [] if all(row.main for row in standing.rows) else [key for key, _ in counts.most_common(1)]
+    further = [key for key in chosen or meeting if key in counts]
+    header = ["rank", "system", "status", main, "95% interval", *further, "precision or source"]
+    rows: list[list[Cell]] = [
+        [
+            *(row.place, row.system + (" †" if row.flags else ""), row.status),
+            *(_figure(row, main), row.main.interval if row.main else None),
+            *(_figure(row, key) for key in further),
+            row.source or row.precision,
+        ]
+        for row in standing.rows
+    ]
+    filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    return Table([header[c] for c in filled], [[row[c] for c in filled] for row in rows], standing.title)
+
+
+def _figure(row: Row, key: str) -> str | None:
+    if not (figure := row.metrics.get(key)):
+        return None
+    return f"{figure.value:.2f}{'' if figure.verified or row.status == 'reported' else '*'}"
+
+
+def _yes(answer: bool) -> str:
+    return "yes" if answer else "no"
