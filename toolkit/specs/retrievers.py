@@ -1,9 +1,77 @@
 """Systems that choose facts from a corpus."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from toolkit.specs.base import Spec
+from pydantic import Field, PositiveInt, model_validator
+
+from toolkit.specs.base import Reference, Spec, Strict
+from toolkit.specs.recipe import Recipe
+
+
+class Encoder(Strict):
+    """A network that turns a text into a vector. A bare string names a sentence-transformers model."""
+
+    weights: Reference
+    """A hub id or a folder."""
+    revision: str | None = None
+    pooling: Literal["mean", "first", "pooler"] | None = None
+    """How a transformers model's states become one vector. A sentence-transformers model brings its own."""
+    tokenizer: Reference | None = None
+    """Where the tokenizer is, if not with the weights."""
+    prefix: str = ""
+    """Stands before each text, as E5's `query: ` does."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_weights(cls, value: Any) -> Any:
+        return {"weights": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _tokenizer_is_used(self) -> Self:
+        if self.tokenizer and not self.pooling:
+            raise ValueError("a separate tokenizer needs pooling: mean, first or pooler")
+        return self
+
+
+class Splitting(Strict):
+    """Keep some places for facts that match only a part of the hypothesis."""
+
+    parts: int = Field(default=2, ge=2, le=8)
+    by: Literal["words", "meaning"] = "words"
+    """`words` makes parts of equal length; `meaning` cuts where the two sides are least alike."""
+    facts_per_part: PositiveInt = 5
 
 
 class Retriever(Spec):
     kind: Literal["retriever"]
+    method: Literal["dense", "bm25", "ranker"] = "dense"
+    """`dense` ranks by cosine. `ranker` learns from proof trees, so it needs `toolkit train`."""
+    encoder: Encoder | None = None
+    context_encoder: Encoder | None = None
+    """Encodes the corpus, if `encoder` is for queries only."""
+    facts: int = Field(default=25, ge=1, le=200)
+    """How many to retrieve."""
+    splitting: Splitting | None = None
+    recipes: dict[str, Recipe] = Field(default_factory=dict)
+    """How to fine-tune the encoder. With one, the name stands for what `toolkit train` makes."""
+    trained: Reference | None = None
+    """A folder from `toolkit train --out`, in place of the weights that are kept under this name."""
+    trained_on: Reference = "entailmentbank_retrieval"
+    """The task whose corpus and trained weights it uses as part of a proof system."""
+    training_data: str = ""
+    """What the weights were trained on, in words, for the leaderboard."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        by_meaning = self.splitting and self.splitting.by == "meaning"
+        if not self.encoder and (self.method != "bm25" or by_meaning):
+            raise ValueError(f"{'splitting by meaning' if by_meaning else self.method} needs an encoder")
+        if self.splitting and self.splitting.parts * self.splitting.facts_per_part > self.facts:
+            raise ValueError(f"splitting: parts times facts_per_part is more than the {self.facts} facts")
+        if (self.method == "ranker" or self.trained) and not self.recipes:
+            raise ValueError("a trained retriever needs a recipe")
+        if self.recipes and (self.method == "bm25" or self.context_encoder):
+            raise ValueError("recipes train one encoder for both queries and facts")
+        if self.recipes and self.encoder and not self.encoder.pooling:
+            raise ValueError("encoder.pooling must be given to train the encoder")
+        return self

@@ -1,0 +1,3 @@
+extends: contriever
+description: Contriever, with 15 facts for the hypothesis and 5 for each of its halves.
+splitting: {parts: 2}

@@ -1,0 +1,1 @@
+"""A retriever that learns from proof trees which facts a hypothesis needs."""
