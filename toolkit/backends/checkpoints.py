@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from toolkit.core.errors import InputError
+from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest, digest_file
 from toolkit.specs.text_models import TransformersModel
 
@@ -50,20 +50,23 @@ def pretrained(loader: Any, spec: TransformersModel, **options: Any) -> Any:
 @contextmanager
 def loading(reference: str) -> Iterator[None]:
     """Keeps the libraries quiet, and turns their complaints about a checkpoint into one message."""
-    from huggingface_hub.errors import StrictDataclassError
-    from safetensors import SafetensorError
+    from toolkit.backends.devices import is_out_of_memory
 
     try:
         with quiet_libraries():
             yield
-    except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
+    except ToolkitError:
+        raise
+    except Exception as error:  # their readers raise anything from KeyError to a bare Exception
+        if is_out_of_memory(error):
+            raise ToolkitError(f"Out of memory while loading {reference}. Is the device in use?") from None
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"{reference} needs to run its own Python code. If you trust that code, "
                 "put `trust_remote_code: true` in the model's YAML file."
             ) from None
         cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"{reference} cannot be loaded: {cause}") from None
+        raise InputError(f"{reference} cannot be loaded: {type(error).__name__}: {cause}") from None
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import torch
 
 from toolkit.backends.adapters import apply_adapter, read_adapter_config
 from toolkit.backends.checkpoints import loading, pretrained, weights_identity
-from toolkit.backends.devices import dtype_name, is_out_of_memory, total_memory
-from toolkit.core.errors import InputError, ToolkitError, missing_extra
+from toolkit.backends.devices import dtype_name, total_memory
+from toolkit.core.errors import InputError, missing_extra
 from toolkit.specs.text_models import TransformersModel
 
 __all__ = ["load_config", "load_weights", "refuse_if_too_large", "weights_identity"]
@@ -38,22 +38,15 @@ def load_weights(spec: TransformersModel, device: torch.device, dtype: torch.dty
             outline = loader.from_config(config, trust_remote_code=spec.trust_remote_code)
         refuse_if_too_large(spec, outline.num_parameters(), device, dtype)
     adapter = read_adapter_config(spec) if spec.adapter else None
-    try:
-        model, report = pretrained(
-            loader,
-            spec,
-            dtype=dtype,
-            device_map={"": device},
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,  # so that they are reported below
-            **_quantization(spec),
-        )
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
-            raise
-        raise ToolkitError(
-            f"{device} ran out of memory while loading {spec.weights}. Is it in use?"
-        ) from None
+    model, report = pretrained(
+        loader,
+        spec,
+        dtype=dtype,
+        device_map={"": device},
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,  # so that they are reported below
+        **_quantization(spec),
+    )
     # transformers fills such gaps with random numbers, which would be scored as the model.
     if absent := sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]):
         raise InputError(

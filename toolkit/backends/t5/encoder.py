@@ -10,6 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from toolkit.backends.decoding import Ids, pad
+from toolkit.backends.t5.linear import grouped_product, has_onednn
 from toolkit.backends.t5.network import Network
 
 # Not cuDNN's kernel, which plans anew for every shape.
@@ -40,14 +41,13 @@ def encode_packed(network: Network, inputs: Sequence[Ids]) -> Encoded:
     lengths = [len(ids) for ids in inputs]
     positions = torch.arange(max(lengths), device=network.device)
     bias = network.encoder_bias.between(positions, positions)
+    by_convolution = network.dtype == torch.float32 and has_onednn(bias)
+    attend_one = _attend_by_convolution if by_convolution else _attend_by_products
 
     def attend(projected: Tensor) -> Tensor:
-        attended = torch.empty_like(projected[:, 0])
-        for own, result in zip(projected.split(lengths), attended.split(lengths), strict=True):
-            queries, keys, values = own.permute(1, 2, 0, 3)
-            scores = (queries @ keys.mT).add_(bias[:, : len(own), : len(own)])
-            result.copy_((scores.softmax(-1) @ values).transpose(0, 1))
-        return attended
+        return torch.cat(
+            [attend_one(own, bias[:, : len(own), : len(own)]) for own in projected.split(lengths)]
+        )
 
     ids = torch.tensor([token for ids in inputs for token in ids], device=network.device)
     states = pad_sequence(list(_layers(network, ids, attend).split(lengths)), batch_first=True)
@@ -77,6 +77,17 @@ def _layers(network: Network, ids: Tensor, attend: Callable[[Tensor], Tensor]) -
         projected = attention.query_key_value(attention.norm(hidden)).unflatten(1, (3, network.heads, -1))
         hidden = feed_forward(attention.output.plus(attend(projected).flatten(1), hidden))
     return network.encoder_norm(hidden)
+
+
+def _attend_by_products(projected: Tensor, bias: Tensor) -> Tensor:
+    queries, keys, values = projected.permute(1, 2, 0, 3).contiguous()
+    return (torch.baddbmm(bias, queries, keys.mT).softmax(-1) @ values).transpose(0, 1)
+
+
+def _attend_by_convolution(projected: Tensor, bias: Tensor) -> Tensor:
+    queries, keys, values = projected.unbind(1)
+    scores = grouped_product(queries, keys.transpose(0, 1)).add_(bias.transpose(0, 1))
+    return grouped_product(scores.softmax(-1), values.permute(1, 2, 0))
 
 
 def _mask(real: Tensor, dtype: torch.dtype) -> Tensor:

@@ -68,6 +68,21 @@ def linear(*weights: Tensor) -> Linear:
     return PackedLinear(weight) if has_onednn(weight) else Linear(weight)
 
 
+def grouped_product(inputs: Tensor, weights: Tensor) -> Tensor:
+    """[rows, groups, k] by [groups, n, k] gives [rows, groups, n].
+
+    PyTorch hands float32 `bmm` to MKL, which runs at half speed on AMD processors. The same product, written
+    as a grouped 1×1 convolution, goes to oneDNN.
+    """
+    rows, groups, size = inputs.shape
+    image = inputs.contiguous().view(1, 1, rows, -1).permute(0, 3, 1, 2)
+    kernels = weights.contiguous().view(-1, size, 1, 1)
+    result = torch.ops.mkldnn._convolution_pointwise(
+        image, kernels, None, [0, 0], [1, 1], [1, 1], groups, "none", [], ""
+    )
+    return result.permute(0, 2, 3, 1).reshape(rows, groups, -1)
+
+
 def has_onednn(tensor: Tensor) -> bool:
     return (
         tensor.is_cpu
