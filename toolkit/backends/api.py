@@ -60,7 +60,8 @@ class ApiBackend:
         price = f", up to about ${cost(usage, self._model.price):,.4f}" if self._model.price else ""
         say(
             f"Estimate for {self._name}: {len(unpaid):,} requests ({len(requests) - len(unpaid):,} more are "
-            f"cached), about {usage.prompt_tokens:,} tokens in and at most {usage.output_tokens:,} out{price}."
+            f"cached), about {usage.prompt_tokens:,} tokens in "
+            f"and at most {usage.output_tokens:,} out{price}."
         )
         if cap := self._budget.cap_passed_by([usage]):
             say(f"That is over the cap, {cap}: the run may stop there, incomplete.", "yellow")

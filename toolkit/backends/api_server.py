@@ -12,6 +12,7 @@ from toolkit.specs.api_models import ApiModel, split_url
 OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_KEYS = ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY")
 _NEUTRAL_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type"}
+_NEUTRAL_HEADERS |= {"x-stainless-raw-response"}  # the client reads this one back, to hand over the raw body
 # Local servers take keys such as "x" or "EMPTY". To blank those out of replies would change answers.
 _SHORTEST_SECRET = 8
 

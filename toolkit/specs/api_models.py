@@ -34,7 +34,7 @@ class ApiModel(TextModel):
     base_url: str | None = None
     """By default the variable OPENAI_BASE_URL, or else OpenAI's own address."""
     api_key_env: str | None = None
-    """The environment variable that holds the key. By default OPENAI_API_KEY for OpenAI, and no key elsewhere."""
+    """The environment variable with the key. By default OPENAI_API_KEY for OpenAI, and none elsewhere."""
     endpoint: Literal["chat", "completions"] = "chat"
     request: dict[str, JsonValue] = Field(default_factory=dict)
     """More fields for each request, such as top_p. A null leaves that field out."""
