@@ -9,12 +9,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from toolkit.analysis.reporting import report as report
     from toolkit.core.errors import InputError as InputError
     from toolkit.core.errors import ToolkitError as ToolkitError
     from toolkit.evaluation.evaluate import evaluate as evaluate
     from toolkit.evaluation.evaluate import evaluate_all as evaluate_all
     from toolkit.evaluation.score import score as score
     from toolkit.exchange.exporting import export as export
+    from toolkit.leaderboard.audit import verify_leaderboard as verify_leaderboard
+    from toolkit.leaderboard.board import load_leaderboard as load_leaderboard
+    from toolkit.leaderboard.comparing import check as check
+    from toolkit.leaderboard.comparing import compare as compare
+    from toolkit.leaderboard.site import build_site as build_site
+    from toolkit.leaderboard.submitting import submit as submit
     from toolkit.runs.folder import Run as Run
     from toolkit.runs.folder import load_run as load_run
     from toolkit.training.train import train as train
@@ -30,6 +37,13 @@ _MODULES = {
     "Run": "runs.folder",
     "load_run": "runs.folder",
     "train": "training.train",
+    "report": "analysis.reporting",
+    "compare": "leaderboard.comparing",
+    "check": "leaderboard.comparing",
+    "submit": "leaderboard.submitting",
+    "load_leaderboard": "leaderboard.board",
+    "verify_leaderboard": "leaderboard.audit",
+    "build_site": "leaderboard.site",
 }
 
 

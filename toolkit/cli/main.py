@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from toolkit.cli import catalogue, evaluate, proofs, train
+from toolkit.cli import analysis, catalogue, evaluate, leaderboard, proofs, train
 from toolkit.core.console import console, say
 from toolkit.core.errors import ToolkitError
 
@@ -36,6 +36,11 @@ def _toolkit(
 app.command("eval")(evaluate.evaluate)
 app.command()(evaluate.score)
 app.command()(train.train)
+app.command()(analysis.compare)
+app.command()(analysis.check)
+app.command()(analysis.report)
+app.command()(leaderboard.submit)
+app.add_typer(leaderboard.app, name="leaderboard")
 app.command()(catalogue.tasks)
 app.command()(catalogue.models)
 app.command()(catalogue.data)

@@ -21,13 +21,8 @@ _Remembered = RootModel[Difference]
 
 def in_order(rows: Sequence[Row]) -> list[Row]:
     def order(row: Row) -> tuple[int, bool, float, str]:
-        figure = row.main or next(iter(row.metrics.values()))
-        return (
-            ["verified", "unverified", "reported"].index(row.status),
-            not row.main,
-            -figure.value,
-            row.system,
-        )
+        value = row.metrics[row.shown_key].value if row.shown_key else -math.inf
+        return ["verified", "unverified", "reported"].index(row.status), not row.main, -value, row.system
 
     return sorted(rows, key=order)
 

@@ -63,7 +63,7 @@ def rescore(
     metrics: Sequence[Metric],
     runtime: Runtime,
 ) -> Rescored:
-    outputs = submission.outputs()
+    outputs = submission.outputs
     if len(outputs) != len(examples):
         raise InputError(f"It has {len(outputs):,} outputs, but the split has {len(examples):,} rows.")
     predictions = list(unpack(task, examples, outputs, corpus))

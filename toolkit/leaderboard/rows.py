@@ -57,6 +57,11 @@ class Row:
         return self.metrics.get(self.main_metric)
 
     @property
+    def shown_key(self) -> str | None:
+        """The main metric or, where a paper has only its own rules for it, the key of those."""
+        return next((key for key in _main_keys(self.main_metric) if key in self.metrics), None)
+
+    @property
     def place(self) -> str:
         return "" if self.rank is None else f"{self.rank}{'=' if self.tied_with else ''}"
 
@@ -106,7 +111,7 @@ class Standing:
     def keys(self) -> list[str]:
         """Those that any row has, the main metric first."""
         keys = dict.fromkeys(key for row in self.rows for key in row.metrics)
-        return sorted(keys, key=lambda key: key != self.main_metric)
+        return sorted(keys, key=lambda key: [key != main for main in _main_keys(self.main_metric)])
 
     @property
     def scope(self) -> str:
@@ -120,6 +125,14 @@ class Standing:
         return ", ".join(parts if protocol == "default" else [*parts, f"{protocol} protocol"])
 
     @property
+    def data_caveat(self) -> str:
+        task, split, fingerprint, _ = self.setting
+        if not fingerprint:
+            return ""
+        cause = "is not" if pinned_fingerprint(task, split) else "is not known to be"
+        return f"The data behind these rows {cause} the official split, so they rank only among themselves."
+
+    @property
     def title(self) -> str:
         return f"{self.setting.task} ({self.scope})"
 
@@ -127,3 +140,7 @@ class Standing:
     def description(self) -> str:
         spec = shipped_task(self.setting.task) or shipped_groups().get(self.setting.task)
         return spec.description if spec else ""
+
+
+def _main_keys(main_metric: str) -> tuple[str, str]:
+    return main_metric, f"{main_metric}_paper"

@@ -20,8 +20,7 @@ _PLOTTED_OF_EACH_KIND = 15
 
 @dataclass(frozen=True)
 class Plot:
-    points: list[tuple[Row, str, Figure]]
-    """Each with the key that it shows."""
+    points: list[tuple[Row, Figure]]
     ticks: list[int]
 
 
@@ -35,23 +34,15 @@ def build_site(
     write_text(folder / "leaderboard.json", json.dumps(board.as_json(), indent=1) + "\n")
     write_text(folder / "leaderboard.csv", flat_table(board).csv())
     page = folder / "index.html"
-    write_page(
-        page, _TEMPLATE, board=board, matrices=overview(board), plot=_plot, shown=_shown, anchor=_anchor
-    )
+    write_page(page, _TEMPLATE, board=board, matrices=overview(board), plot=_plot, anchor=_anchor)
     return page
-
-
-def _shown(row: Row) -> tuple[str, Figure] | None:
-    """The main metric or, where a paper has only its own rules for it, the figure by those."""
-    keys = [row.main_metric, f"{row.main_metric}_paper"]
-    return next(((key, row.metrics[key]) for key in keys if key in row.metrics), None)
 
 
 def _plot(standing: Standing) -> Plot | None:
     rows = [*standing.submitted[:_PLOTTED_OF_EACH_KIND], *standing.reported[:_PLOTTED_OF_EACH_KIND]]
-    if not (points := [(row, *found) for row in rows if (found := _shown(row))]):
+    if not (points := [(row, row.metrics[row.shown_key]) for row in rows if row.shown_key]):
         return None
-    ends = [end for *_, each in points for end in (each.value, each.low, each.high) if end is not None]
+    ends = [end for _, each in points for end in (each.value, each.low, each.high) if end is not None]
     low, high = min(max(min(ends), 0), 99), max(min(max(ends), 100), 1)
     step = next(step for step in (1, 2, 5, 10, 20) if high - low <= 5 * step)
     first = math.floor(low / step)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -134,6 +135,7 @@ class Submission:
         write_text(self.folder / OUTPUTS_FILE, self.outputs_text)
         write_text(self.folder / RECORD_FILE, self.record.model_dump_json(indent=1) + "\n")
 
+    @cached_property
     def outputs(self) -> list[Output]:
         path, outputs = self.folder / OUTPUTS_FILE, []
         for position, line in enumerate(self.outputs_text.rstrip("\n").split("\n")):

@@ -80,7 +80,7 @@ class Verifier:
 
     def _rescore(self, submission: Submission, outcome: Verification) -> Statistics:
         record = submission.record
-        outputs = submission.outputs()
+        outputs = submission.outputs  # A malformed file fails even without the data.
         if not (usual := shipped_task(record.task)):
             raise NotAtHandError(f"'{record.task}' is not a built-in task.")
         if record.split == SAMPLE or record.split not in usual.data.splits:

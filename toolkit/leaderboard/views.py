@@ -38,6 +38,7 @@ def remarks(board: Leaderboard, *, caveats: bool) -> list[str]:
     """The flags and, if wanted, why scores are unverified and the caveats on reported ones."""
     lines = [f"† {row.system} on {row.setting.task}: {flag}" for row in board.rows for flag in row.flags]
     if caveats:
+        lines += [f"{each.title}: {each.data_caveat}" for each in board.standings if each.data_caveat]
         lines += [f"{row.source or '*'}: {note}" for row in board.rows for note in row.notes]
     elif any(row.status == "unverified" for row in board.rows):
         lines.append(

@@ -1,6 +1,7 @@
 "use strict";
 // Only one page of examples is ever in the document, and all of their text enters it as text nodes.
 const PAGE_SIZE = 25;
+const SHORT_PROMPT = 400;
 const DEEPEST_INDENT = 14;
 const UNREADABLE = "(unreadable)";
 
@@ -74,7 +75,8 @@ function example(row) {
   }
   const prompt = data.opening + data.prompt[row];
   const ownPart = data.opening.slice(data.opening.search(/\S*$/)) + data.prompt[row];
-  if (prompt) article.append(folded(data.promptTitle, ownPart, prompt));
+  const isOpen = !data.outlines && prompt.length <= SHORT_PROMPT;
+  if (prompt) article.appendChild(folded(data.promptTitle, ownPart, prompt)).open = isOpen;
   return article;
 }
 
