@@ -14,7 +14,7 @@ from benchmarks.frame import Figure, Settings, SkippedError
 from toolkit.core.console import say
 from toolkit.core.errors import MissingDataError, did_you_mean
 
-NAMES = ("cpu", "gpu", "command", "startup", "proof_search", "training", "metrics", "api")
+NAMES = ("cpu", "gpu", "command", "full_split", "startup", "proof_search", "training", "metrics", "api")
 
 
 def main() -> None:
@@ -25,6 +25,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="tiny sizes, only to see that they run")
     parser.add_argument("--scale", type=float, default=1.0, help="multiply the number of rows")
     parser.add_argument("--repeats", type=int, help="turns to take the median of (default: 3)")
+    parser.add_argument("--model", help="for cpu, command and full_split (default: flan-t5-base)")
     parser.add_argument("--data-dir", type=Path, default=os.environ.get("TOOLKIT_DATA_DIR"))
     parser.add_argument("--json", action="store_true", help="print JSON instead of the table")
     options = parser.parse_args()
@@ -32,7 +33,8 @@ def main() -> None:
         if name not in NAMES:
             parser.error(f"there is no benchmark '{name}'. {did_you_mean(name, NAMES)}")
     repeats = max(1, options.repeats or (1 if options.quick else 3))
-    settings = Settings(options.quick, options.scale, repeats, options.data_dir)
+    model = options.model or ("flan-t5-small" if options.quick else Settings.model)
+    settings = Settings(options.quick, options.scale, repeats, options.data_dir, model)
 
     figures, skipped = [], {}
     for name in options.names or NAMES:
@@ -60,7 +62,8 @@ def _row(figure: Figure) -> str:
         for seconds in (figure.seconds, figure.peer_seconds)
     )
     target = f"{figure.target:g}×" if figure.target else ""
-    return f"| {figure.work} | {figure.peer} | {ours} | {theirs} | {figure.speedup:.2f}× | {target} | {figure.note} |"
+    cells = (figure.work, figure.peer, ours, theirs, f"{figure.speedup:.2f}×", target, figure.note)
+    return f"| {' | '.join(cells)} |"
 
 
 def _machine() -> str:
@@ -69,7 +72,8 @@ def _machine() -> str:
     gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
     return (
         f"{platform.machine()} CPU with {torch.backends.cpu.get_cpu_capability()}, "
-        f"{torch.get_num_threads()} threads{gpu}; torch {version('torch')}, transformers {version('transformers')}"
+        f"{torch.get_num_threads()} threads{gpu}; "
+        f"torch {version('torch')}, transformers {version('transformers')}"
     )
 
 

@@ -3,8 +3,10 @@
 A benchmark is a module of this package with a function `run(settings: Settings) -> Iterator[Figure]`.
 """
 
+import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +17,8 @@ from typing import Generic, TypeVar
 from toolkit.core.console import say
 
 Result = TypeVar("Result")
+
+TOOLKIT = Path(sys.executable).with_name("toolkit")
 
 
 class SkippedError(Exception):
@@ -28,6 +32,8 @@ class Settings:
     scale: float = 1.0
     repeats: int = 3
     data_dir: Path | None = None
+    model: str = "flan-t5-base"
+    """For the benchmarks of the engine and of the whole command."""
 
     def size(self, usual: int, *, quick: int) -> int:
         return quick if self.quick else max(1, round(usual * self.scale))
@@ -79,10 +85,12 @@ def require(module: str) -> None:
         raise SkippedError(f"{module} is not installed. In a checkout: pip install '.[benchmarks]'")
 
 
-def run_command(*arguments: str | Path) -> str:
+def run_command(*arguments: str | Path, **environment: str) -> str:
     """A command's standard output."""
     words = [str(argument) for argument in arguments]
-    finished = subprocess.run(words, capture_output=True, text=True, check=False)
+    finished = subprocess.run(
+        words, capture_output=True, text=True, check=False, env=os.environ | environment
+    )
     if finished.returncode:
         raise RuntimeError(f"{' '.join(words)} exited with {finished.returncode}:\n{finished.stderr[-2000:]}")
     return finished.stdout

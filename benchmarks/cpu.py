@@ -1,0 +1,76 @@
+"""The T5 engine on the CPU, beside tuned `generate` and CTranslate2."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import torch
+
+from benchmarks.frame import Figure, Settings, agreement, race, require
+from benchmarks.peers import Tuned, open_ctranslate2, tune_ctranslate2, tune_generate
+from benchmarks.workloads import first_prompts, local_model
+from toolkit.backends.interface import Backend
+from toolkit.backends.loading import open_backend, release_backends
+from toolkit.backends.tokens import Tokens, load_tokens
+from toolkit.backends.weights import load_weights
+from toolkit.core.records import Prompt, Runtime
+from toolkit.specs.generation import Generation
+
+WORKS = {
+    "answers": ("numhg_reasoning", Generation(max_new_tokens=16)),
+    "headlines": ("numhg_headline", Generation(max_new_tokens=32)),
+}
+# Our precision, the peer, and the speed-up aimed for.
+COMPARISONS = (
+    ("float32", "generate", 2.5),
+    ("float32", "CTranslate2 float32", 1.5),
+    ("bfloat16", "CTranslate2 int8", 2.0),
+)
+
+
+def run(settings: Settings) -> Iterator[Figure]:
+    require("ctranslate2")
+    spec = local_model(settings.model)
+    tokens = load_tokens(spec)
+    model = load_weights(spec, torch.device("cpu"), torch.float32)
+    translators = {f"CTranslate2 {kind}": open_ctranslate2(spec, kind) for kind in ("float32", "int8")}
+    engines = {
+        "float32": open_backend(spec, Runtime("cpu", "float32")),
+        "bfloat16": open_backend(spec, Runtime("cpu", "bfloat16")),
+    }
+    for work, (task, generation) in WORKS.items():
+        prompts = first_prompts(task, settings.size(48, quick=2), settings)
+        # Neighbours in length, as the batches of a long run are.
+        by_length = sorted(tokens.encode([tokens.render(prompt) for prompt in prompts]), key=len)
+        trial = by_length[max(0, len(by_length) // 2 - 8) :][:16]
+        sizes = (2,) if settings.quick else (4, 8, 16)
+        peers = {"generate": tune_generate(model, trial, generation, sizes)} | {
+            name: tune_ctranslate2(translator, tokens.tokenizer, trial, generation, sizes)
+            for name, translator in translators.items()
+        }
+        for engine in engines.values():
+            _ours(engine, generation, prompts[:1])
+
+        contenders = {name: partial(_ours, engine, generation, prompts) for name, engine in engines.items()}
+        contenders |= {name: partial(_theirs, peer, tokens, prompts) for name, peer in peers.items()}
+        timed = race(contenders, settings.repeats)
+        equal = {name: agreement(own.result, timed["generate"].result) for name, own in timed.items()}
+        for precision, peer, target in COMPARISONS:
+            yield Figure(
+                f"CPU, {spec.name}, {precision}, {work}",
+                f"{peer}, {peers[peer].setting}",
+                timed[precision].seconds,
+                timed[peer].seconds,
+                len(prompts),
+                target,
+                f"equal to float32 `generate`: {equal[precision]}, the peer {equal[peer]}",
+            )
+    release_backends()
+
+
+def _ours(engine: Backend, generation: Generation, prompts: Sequence[Prompt]) -> list[str]:
+    completions = sorted(engine.generate(prompts, generation), key=lambda completion: completion.position)
+    return [completion.candidates[0].text for completion in completions]
+
+
+def _theirs(peer: Tuned, tokens: Tokens, prompts: Sequence[Prompt]) -> list[str]:
+    return [tokens.decode(ids) for ids in peer.run(tokens.encode([tokens.render(one) for one in prompts]))]
