@@ -22,11 +22,12 @@ data:
   identity: [news]
 prompt:
   template: |-
-    {{ news }}
+    Article: {{ news }}
 
-    Headline: {{ headline }}
+    Headline: {{ headline | replace('____', '___') }}
 
-    Which number fills the blank in the headline? Answer in digits.
+    The missing number, in digits:
+  instruction: Read the article and give the number that is missing from its headline.
   shorten: news
 answer: {gold: "{{ answer }}", type: numeral}
 generation: {max_new_tokens: 16}
@@ -35,13 +36,14 @@ main_metric: accuracy
 slices:
   operator: "{{ program | outer_operator }}"
 recipes:
-  default: {epochs: 1, select: exact, evaluations_per_epoch: 2}
+  default: {epochs: 1, select: exact}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}
 variant: answer
 variants:
   answer: {}
   operator:
     prompt:
+      instruction: ""
       template: |-
         {{ news }}
 
@@ -53,6 +55,7 @@ variants:
     generation: {max_new_tokens: 128}
   cot:
     prompt: &steps
+      instruction: ""
       template: |-
         {{ news }}
 
