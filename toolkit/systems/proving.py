@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.backends.loading import open_backend
+from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.data.loading import training_examples
@@ -19,6 +20,7 @@ from toolkit.proofs.together import Job, ask, run_together
 from toolkit.proofs.trees import gold_proofs
 from toolkit.proofs.verifier import StepVerifier
 from toolkit.retrieval.loading import open_retriever
+from toolkit.specs.api_models import ApiModel
 from toolkit.specs.generation import Generation
 from toolkit.specs.proof_systems import ProofSystem, Prover, Search
 from toolkit.specs.task import Task
@@ -72,8 +74,14 @@ class ProvingSystem:
         starts = [open_proof(*statement_of(example)) for example in examples]
         for prover in self._provers.values():
             prover.prepare(starts)
+        if any(isinstance(parts.prover_model(spec), ApiModel) for spec in self._provers):
+            say(
+                "That estimate is for one step of each proof. A proof takes several; max_cost caps the total."
+            )
         if self._verifier:
             self._verifier.load()
+        if self._retriever:
+            self._retriever.load()
 
     def predict(self, examples: Sequence[Example]) -> Iterator[Prediction]:
         for _, prediction in run_together([self._prove(example) for example in examples]):

@@ -12,6 +12,7 @@ from toolkit.proofs.parts import (
     earlier_weights,
     needs_training,
     prover_model,
+    retriever_model,
     starting_from,
     teaching_task,
     verifier_model,
@@ -20,10 +21,13 @@ from toolkit.proofs.prover_examples import ProverExamples
 from toolkit.proofs.trees import gold_proofs
 from toolkit.specs.loading import load_task
 from toolkit.specs.proof_systems import ProofSystem, Prover, Verifier
+from toolkit.specs.retrievers import Retriever
 from toolkit.specs.task import Task
 from toolkit.specs.text_models import TransformersModel
-from toolkit.trained.store import Trained
+from toolkit.trained.store import Trained, find_trained
 from toolkit.training.job import Job
+from toolkit.training.recipes import DEFAULT_RECIPE
+from toolkit.training.retriever import train_retriever
 from toolkit.training.text import Pair, fine_tune
 from toolkit.training.tuning import uses_lora
 from toolkit.training.verifier import job_of_part, train_verifier
@@ -40,6 +44,12 @@ def train_prover(job: Job) -> list[Trained]:
             trained.append(_train_part(job, system, model, prover))
     if system.search and needs_training(verifier := verifier_model(system.search)):
         trained.append(_train_part(job, system, verifier, None))
+    if (
+        system.retriever
+        and (retriever := retriever_model(system.retriever)).recipes
+        and not retriever.trained
+    ):
+        trained.append(_retriever_weights(job, retriever))
     if not trained:
         raise InputError(f"{system.name} has no part to train.")
     return trained
@@ -51,6 +61,13 @@ def _on(job: Job, task: Task) -> Job:
         return job
     rows = training_examples(task, job.split, data_dir=job.runtime.data_dir)
     return replace(job, task=task, rows=rows[: len(job.rows)])
+
+
+def _retriever_weights(job: Job, retriever: Retriever) -> Trained:
+    """A retriever has a task and a recipe of its own, and keeps any weights that it has."""
+    task = load_task(retriever.trained_on)
+    own = replace(_on(job, task), model=retriever, recipe_name=DEFAULT_RECIPE, recipe_overrides={})
+    return find_trained(task, retriever.name, job.split) or train_retriever(own)[0]
 
 
 def _train_part(job: Job, system: ProofSystem, part: Part, prover: Prover | None) -> Trained:

@@ -1,0 +1,250 @@
+"""The registered systems through the command line, with tiny parts in the place of the large ones."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import toolkit
+from tests.servers import REAL_MODEL, Response, real_server, scripted_server  # noqa: F401
+from toolkit.core.records import Runtime
+from toolkit.data.loading import load_corpus, load_dataset, training_examples
+from toolkit.proofs.demonstrations import Demonstrator
+from toolkit.proofs.trees import gold_proofs
+from toolkit.specs.loading import load_model, load_task
+from toolkit.specs.proof_systems import Prover
+from toolkit.systems.proving import ProvingSystem
+
+TASK1, TASK2, TASK3 = (f"entailmentbank_task{number}" for number in (1, 2, 3))
+METRICS = ["--metric", "leaves", "--metric", "steps", "--metric", "validity"]
+ONE_STEP = ["--split", "sample", "--set", "recipe.max_steps=1"]
+
+
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory):
+    """A folder whose models/ replace the paper's parts, and a home where they are trained on Task 2."""
+    import torch
+    import transformers as hf
+
+    folder = tmp_path_factory.mktemp("workshop")
+    torch.manual_seed(0)
+    t5 = hf.T5Config(d_model=48, d_ff=96, d_kv=12, num_heads=4, num_layers=1, decoder_start_token_id=0)
+    roberta = hf.RobertaConfig(
+        hidden_size=16, intermediate_size=32, num_hidden_layers=1, num_attention_heads=2
+    )
+    for name, network, tokenizer in (
+        ("t5", hf.T5ForConditionalGeneration(t5), "google/flan-t5-small"),
+        ("roberta", hf.RobertaModel(roberta), "FacebookAI/roberta-base"),
+    ):
+        network.save_pretrained(folder / name)
+        hf.AutoTokenizer.from_pretrained(tokenizer).save_pretrained(folder / name)
+    (folder / "models").mkdir()
+    (folder / "models/t5-large-prover.yaml").write_text(
+        f"weights: {folder}/t5\ntuning: {{method: full}}\n"
+        "recipes: {default: {learning_rate: 0.01, held_out: 0}, default@entailmentbank_task2: {epochs: 80}}"
+    )
+    (folder / "models/roberta-large-verifier.yaml").write_text(f"kind: verifier\nweights: {folder}/roberta")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("TOOLKIT_HOME", str(folder / "home"))
+        patch.setenv("TOOLKIT_CACHE", str(folder / "cache"))
+        toolkit.train(TASK2, "nlproofs", split="sample", dtype="float32")
+    return folder
+
+
+@pytest.fixture
+def trained(workshop, tmp_path):
+    shutil.copytree(workshop / "models", tmp_path / "models")
+    shutil.copytree(workshop / "home", tmp_path / ".home")
+
+
+@pytest.fixture
+def run(cli):
+    """Evaluate on the sample. Returns the JSON document and the lines of predictions.jsonl."""
+
+    def evaluate(task, model, *sets, limit=None):
+        options = [word for setting in sets for word in ("--set", f"model.{setting}")]
+        options += ["--limit", limit] if limit else []
+        shutil.rmtree("run", ignore_errors=True)
+        command = ["eval", "--task", task, "--model", model, "--split", "sample", "--out", "run", "--json"]
+        document = cli(*command, *METRICS, *options).json
+        return document, [json.loads(line) for line in Path("run/predictions.jsonl").read_text().splitlines()]
+
+    return evaluate
+
+
+@pytest.fixture
+def server(scripted_server, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("OPENAI_BASE_URL", scripted_server.url)
+    return scripted_server
+
+
+def sample(task):
+    return load_dataset(load_task(task), "sample").examples
+
+
+def oracle(task):
+    """A chat model that knows the gold proofs, and talks around each step."""
+    steps = {row.fields["hypothesis"]: row.gold.split(";") for row in sample(task)}
+
+    def reply(request):
+        hypothesis, partial = re.match(r"\S+ = (.*?) ; .*\$proof\$ = (.*)", request.query).groups()
+        return (
+            f"Sure! The next step is:\n\n**{steps[hypothesis][partial.count(';')].strip()}**\n\nIt follows."
+        )
+
+    return reply
+
+
+def test_an_untrained_system_names_the_command_that_trains_it(cli):
+    failed = cli("eval", "--task", TASK3, "--model", "nlproofs-small", "--split", "sample", status=2)
+    assert f"toolkit train --task {TASK2} --model nlproofs-small --split sample" in failed.err
+
+
+def test_systems_share_parts_and_task_3_uses_those_of_task_2(trained, cli, run):
+    again = cli(
+        "train", "--task", TASK3, "--model", "nlproofs-hybrid", "--split", "sample", "--dtype", "float32"
+    )
+    assert again.err.count(f"on {TASK2}: already trained") == 2
+    _, lines = run(TASK3, "nlproofs-stepwise")
+    assert lines[0]["prompt"].startswith(
+        f"$hypothesis$ = {sample(TASK3)[0].fields['hypothesis']} ; $context$"
+    )
+
+
+def test_at_float32_a_proof_does_not_depend_on_its_batch(trained):
+    system = ProvingSystem(load_task(TASK2), load_model("nlproofs"), "sample", Runtime(dtype="float32"))
+    rows = sample(TASK2)
+    system.load(rows)
+    together = sorted(system.predict(rows), key=lambda prediction: prediction.index)
+    assert together == [prediction for row in rows for prediction in system.predict([row])]
+    assert any(prediction.output.endswith("-> hypothesis;") for prediction in together)
+    assert any(prediction.counts["verified_steps"] for prediction in together)
+
+
+def test_weights_are_kept_by_format(trained, cli, run):
+    cli("eval", "--task", TASK2, "--model", "nlproofs-single-shot", "--split", "sample", status=2)
+    cli("train", "--task", TASK2, "--model", "nlproofs-single-shot", *ONE_STEP)
+    _, lines = run(TASK2, "nlproofs-single-shot", "prover.generation.max_new_tokens=3")
+    assert "$proof$" not in lines[0]["prompt"]
+    assert lines[0]["counts"]["prover_calls"] == 1
+
+
+def test_the_small_system_goes_on_from_task_1_and_uses_every_sentence_only_there(trained, cli, run):
+    parts = ["prover.model=t5-large-prover", "search.verifier=roberta-large-verifier"]
+    options = [word for part in parts for word in ("--set", f"model.{part}")]
+    cli("train", "--task", TASK2, "--model", "nlproofs-small", *ONE_STEP, *options, "--out", "weights")
+    budgets = [json.loads(path.read_text())["budget"] for path in Path("weights").glob("*/training.json")]
+    assert ["; then " in budget for budget in budgets] == [True, True]
+    parts.append("prover.generation.max_new_tokens=4")
+    assert run(TASK1, "nlproofs-small", *parts)[0]["metrics"]["leaves_f1"]["value"] == 100
+    assert run(TASK2, "nlproofs-small", *parts)[0]["metrics"]["leaves_f1"]["value"] == 0
+
+
+def test_a_gpt_prover_is_read_through_its_prose(trained, run, server):
+    server.script = oracle(TASK2)
+    document, _ = run(TASK2, "nlproofs-gpt", "prover.demonstrations.k=3")
+    assert document["metrics"]["steps_f1"]["value"] == document["metrics"]["valid_proofs"]["value"] == 100
+    roles = [message["role"] for message in server.requests[0].body["messages"]]
+    assert roles == ["system", *["user", "assistant"] * 3, "user"]
+
+
+def test_the_hybrid_asks_gpt_only_in_search_and_takes_its_better_steps(trained, run, server):
+    server.script = lambda request: "I have no idea."
+    _, greedy = run(TASK2, "nlproofs-hybrid", "search.prover.demonstrations.k=0")
+    server.script = lambda request: "Perhaps sent3 & sent2 & sent1 & sent4 -> hypothesis?"
+    _, searched = run(TASK2, "nlproofs-hybrid", "search.prover.demonstrations.k=1")
+    assert any(line["output"].endswith("hypothesis;") for line in greedy)
+    assert all(line["prompt"].startswith("$hypothesis$") for line in searched)
+    assert {line["output"] for line in searched} == {"sent3 & sent2 & sent1 & sent4 -> hypothesis;"}
+
+
+def test_the_hybrid_runs_against_a_real_server(trained, run, real_server, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("OPENAI_BASE_URL", real_server)
+    chat = [f"model=openai:{REAL_MODEL}", "demonstrations.k=2", "generation.max_new_tokens=16"]
+    chat.append("generation.num_return_sequences=2")
+    _, [greedy] = run(TASK2, "nlproofs-stepwise", limit=1)
+    _, [hybrid] = run(TASK2, "nlproofs-hybrid", *(f"search.prover.{setting}" for setting in chat), limit=1)
+    assert hybrid["counts"]["prover_calls"] > greedy["counts"]["prover_calls"]
+    assert hybrid["counts"]["prompt_tokens"] > 3 * greedy["counts"]["prompt_tokens"]
+
+
+def test_an_api_error_is_not_scored_as_a_failed_proof(trained, cli, server):
+    server.script = lambda request: Response({"error": {"message": "broken"}}, 500)
+    Path("models/gpt-3.5-turbo.yaml").write_text("extends: gpt-3.5-turbo\nretries: 0")
+    failed = cli("eval", "--task", TASK2, "--model", "nlproofs-gpt", "--split", "sample", *METRICS, status=3)
+    assert "steps_f1" not in failed.out
+
+
+def test_a_long_prompt_loses_demonstrations_then_sentences(trained, run):
+    Path("models/t5-large-prover.yaml").write_text(
+        Path("models/t5-large-prover.yaml").read_text() + "\nmax_input_tokens: 50"
+    )
+    _, [line] = run(TASK2, "nlproofs-stepwise", "prover.demonstrations.k=2", "max_steps=1", limit=1)
+    assert line["prompt"].count("$hypothesis$") == line["counts"]["cut_prompts"] == 1
+    assert 0 < line["prompt"].count(" sent") < len(sample(TASK2)[0].fields["context"])
+    assert line["prompt"].endswith("$proof$ = ")
+
+
+def test_task_3_is_scored_against_what_was_retrieved(trained, run, server):
+    gold = {row.fields["hypothesis"]: row.fields["gold_context"].values() for row in sample(TASK3)}
+
+    def reply(request):
+        hypothesis, context = re.match(r"\S+ = (.*?) ; \S+ = (.*) ; ", request.query).groups()
+        ids = {text: name for name, text in re.findall(r"(sent\d+): (.*?)(?= sent\d|$)", context)}
+        return " & ".join(ids[text] for text in gold[hypothesis] if text in ids) + " -> hypothesis;"
+
+    server.script = reply
+    document, lines = run(TASK3, "nlproofs-gpt", "retriever=bm25")
+    corpus = {fact.lower() for fact in load_corpus(load_task(TASK3), "sample", None)}
+    assert all(len(line["context"]) == 25 and set(line["context"].values()) <= corpus for line in lines)
+    assert document["metrics"]["leaves_f1"]["value"] > 90
+
+
+def test_retrieving_again_extends_the_context(trained, run, server):
+    server.script = lambda request: (
+        "int1 & sent26 -> hypothesis;" if "int1" in request.query else "sent1 & sent2 -> int: it is warm;"
+    )
+    document, lines = run(TASK3, "nlproofs-gpt", "retriever=bm25", "retrieve_again=1")
+    longer = [line for line in lines if "sent26" in line["context"]]
+    assert longer
+    assert document["metrics"]["valid_proofs"]["value"] == 100 * len(longer) / len(lines)
+
+
+@pytest.mark.parametrize("select", ["fixed", "similar"])
+def test_a_hypothesis_is_never_among_its_own_demonstrations(select):
+    proofs = gold_proofs(training_examples(load_task(TASK1), "sample"), strict=True)
+    settings = {"k": 2, "select": select, "encoder": "sentence-transformers/all-MiniLM-L6-v2"}
+    demonstrator = Demonstrator(proofs, Prover(model="any", demonstrations=settings), Runtime())
+    own, near = demonstrator([proofs[0].hypothesis, f"surely {proofs[4].hypothesis}"])
+    assert len(own) == 2
+    assert not any(proofs[0].hypothesis in query for query, _ in own)
+    assert proofs[4 if select == "similar" else 1].hypothesis in near[-1][0]
+
+
+def test_the_fine_tuning_file(cli):
+    cli("export-prover-examples", "--task", TASK2, "--split", "sample", "--epochs", 3, "--out", "tune.jsonl")
+    chats = [json.loads(line)["messages"] for line in Path("tune.jsonl").read_text().splitlines()]
+    assert len(chats) == 3 * len(training_examples(load_task(TASK2), "sample"))
+    for system, user, assistant in chats:
+        assert system == {"role": "system", "content": load_model("nlproofs-gpt").prover.instruction}
+        assert (user["role"], assistant["role"]) == ("user", "assistant")
+        assert re.fullmatch(r"[\w &]+ -> (int: .+|hypothesis);", assistant["content"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("prover.model=minilm-verifier", "must be a text model"),
+        ("search.verifier=bm25", "not a verifier"),
+        ("search.verifier=hf:sentence-transformers/all-MiniLM-L6-v2", "not a trained verifier"),
+        ("retriever=flan-t5-small", "not a retriever"),
+        ("retrieve_again=2", "needs a retriever"),
+        ("prover.format=single_shot", "single-shot"),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused(trained, cli, setting, cause):
+    command = ["eval", "--task", TASK2, "--model", "nlproofs", "--split", "sample", *METRICS]
+    assert cause in cli(*command, "--set", f"model.{setting}", status=2).err
