@@ -54,7 +54,7 @@ def warnings(run: Run) -> Iterator[str]:
     record = run.record
     yield from (f"{name} is missing: {cause}" for name, cause in record.scores.missing.items())
     if record.data.official is False:
-        yield f"The data is not the official {record.split} split, so these scores do not compare with published ones."
+        yield f"The data is not the official {record.split} split: do not compare with published scores."
     if record.overlap.contaminated:
         yield f"Contaminated: the model was trained on {record.overlap.rows:,} of the scored rows."
     elif record.overlap.rows:

@@ -1,7 +1,7 @@
-"""`toolkit tasks`, `models`, `data` and `validate`."""
+"""`toolkit tasks`, `models`, `data`, `validate` and `schema`."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -118,7 +118,8 @@ def validate(
     wanted += [("tasks", name) for name in task or ()]
     wanted += [("models", name) for name in model or ()]
     changes, faults = Overrides.parse(sets or ()).only_task(), 0
-    for kind, name in wanted or [(kind, name) for kind in KINDS for name in spec_names(kind)]:
+    wanted = wanted or [(kind, name) for kind in KINDS for name in spec_names(kind)]
+    for kind, name in wanted:
         try:
             for line in validate_spec(kind, name, variant, changes, split, data_dir):
                 out.print(line, soft_wrap=True)
@@ -127,6 +128,13 @@ def validate(
             faults += 1
     if faults:
         raise InputError(f"{faults} spec{'s are' if faults > 1 else ' is'} not valid.")
+
+
+def schema(kind: Literal["task", "group", "model", "metric"]) -> None:
+    """Print the JSON Schema of a kind of YAML file."""
+    from toolkit.specs.schemas import json_schema
+
+    print_json(json_schema(kind))
 
 
 def _list(kind: "Kind", describe: Callable[[str], dict[str, Any]], as_json: bool) -> None:

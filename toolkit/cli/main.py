@@ -45,6 +45,7 @@ app.command()(catalogue.tasks)
 app.command()(catalogue.models)
 app.command()(catalogue.data)
 app.command()(catalogue.validate)
+app.command()(catalogue.schema)
 app.command()(evaluate.export)
 app.command()(proofs.export_prover_examples)
 

@@ -31,7 +31,12 @@ class _PaceColumn(ProgressColumn):
 @contextmanager
 def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """A bar with the rate and the time left. Yields the function that advances it."""
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), _PaceColumn())
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        _PaceColumn(),
+    )
     with Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=2) as bar:
         task = bar.add_task(description, total=total, completed=done, done_before=done)
         yield lambda steps: bar.advance(task, steps)

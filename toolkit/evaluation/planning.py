@@ -22,7 +22,7 @@ from toolkit.systems.build import build_system
 from toolkit.systems.interface import System
 from toolkit.systems.supplied import SuppliedModel
 from toolkit.trained.overlap import measure_overlap
-from toolkit.trained.store import resolve_trained, trained_variants
+from toolkit.trained.store import NotTrainedError, resolve_trained, trained_variants
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,35 @@ class Plan:
     options: EvalOptions
 
 
-def plan_run(
-    task_name: str | Path, given: str | Path | SuppliedModel, seed: int, options: EvalOptions
+def plan_run(task: str | Path, model: str | Path | SuppliedModel, seed: int, options: EvalOptions) -> Plan:
+    """With `train`, missing weights are trained first. Those already there give way only to a changed recipe."""
+    if Overrides.parse(options.get("sets") or ()).recipe:
+        if not options.get("train"):
+            raise InputError("--set recipe.* is for training. Add --train, or use toolkit train.")
+    else:
+        try:
+            return _plan(task, model, seed, options, train_first=False)
+        except NotTrainedError:
+            if not options.get("train"):
+                raise
+    return _plan(task, model, seed, options, train_first=True)
+
+
+def _plan(
+    task_name: str | Path,
+    given: str | Path | SuppliedModel,
+    seed: int,
+    options: EvalOptions,
+    train_first: bool,
 ) -> Plan:
     overrides = Overrides.parse(options.get("sets") or ())
-    if overrides.recipe and not options.get("train"):
-        raise InputError("--set recipe.* is for training. Add --train, or use toolkit train.")
     model = given if isinstance(given, SuppliedModel) else load_model(given, overrides.model)
     task = _task_for(task_name, model, overrides.task, options)
     metrics = chosen_metrics(task, options.get("metrics"))
     runtime = replace(runtime_of(options), dtype=options.get("dtype"), seed=seed)
     split, fold = options.get("split") or task.data.default_split, options.get("fold")
 
-    if options.get("train"):
+    if train_first:
         _train(task_name, given, task.variant, runtime, options)
     if isinstance(model, TransformersModel) and split in task.data.splits:
         # Missing weights are told before any data is fetched.

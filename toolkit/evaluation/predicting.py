@@ -9,6 +9,7 @@ from toolkit.core.console import progress, say
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Example, Prediction
 from toolkit.evaluation.planning import Plan
+from toolkit.evaluation.workers import predict_on_workers, shared_block_size
 from toolkit.runs.writer import RunWriter
 from toolkit.systems.interface import System
 from toolkit.systems.supplied import SuppliedModel
@@ -26,9 +27,7 @@ def predict_missing(plan: Plan, writer: RunWriter) -> None:
     if saved:
         say(f"Going on with {writer.folder}: {len(saved):,} of {len(examples):,} predictions are saved.")
     writer.tidy()
-    block_size = writer.record.plan.get("block_size") or min(
-        system.block_size for system in plan.systems.values()
-    )
+    block_size = writer.record.plan.get("block_size") or _block_size(plan)
     writer.update(
         complete=False,
         plan={"block_size": block_size},
@@ -51,6 +50,13 @@ def predict_missing(plan: Plan, writer: RunWriter) -> None:
         raise ToolkitError(f"{writer.folder} still lacks {missing:,} predictions. The same command goes on.")
 
 
+def _block_size(plan: Plan) -> int:
+    usual = min(system.block_size for system in plan.systems.values())
+    if workers := plan.options.get("workers"):
+        return shared_block_size(usual, len(plan.dataset.examples) // len(plan.systems), workers)
+    return usual
+
+
 def _open_blocks(rows: Block, size: int, system: System, saved: dict[int, Prediction]) -> list[Block]:
     blocks = (rows[start : start + size] for start in range(0, len(rows), size))
     missing = ((block, [example for example in block if example.index not in saved]) for block in blocks)
@@ -60,8 +66,6 @@ def _open_blocks(rows: Block, size: int, system: System, saved: dict[int, Predic
 def _start(plan: Plan, fold: int | None, blocks: Sequence[Block]) -> Iterator[Prediction]:
     workers, address = plan.options.get("workers"), plan.options.get("ray_address")
     if workers or address:
-        from toolkit.evaluation.workers import predict_on_workers
-
         if isinstance(plan.model, SuppliedModel):
             raise InputError("Workers need a registered model, not one in this process's memory.")
         split = plan.dataset.split

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 
 from toolkit.core.records import Example, Protocol
 from toolkit.data.templates import evaluate
@@ -14,7 +15,8 @@ _NUMERAL = re.compile(r"(?:(?<![\w)%])[-−]\$?)?(?:(?<![\w.])\.)?\d+(?:[.,/]\d+
 _DECORATION = r"""[\s*_`"'“”‘’:：=$€£(\[{（「]*"""
 _CUE = re.compile(
     r"\b(?:answer|label|magnitude|choice|(?:correct|right|best) option|blank|missing number)"
-    r"[\s*]*(?:is|was|should be|would be|must be|[:=])|\\boxed|答案[是為为]?|(?:正確|正确)的?(?:選項|选项)[是為为]?",
+    r"[\s*]*(?:is|was|should be|would be|must be|[:=])"
+    r"|\\boxed|答案[是為为]?|(?:正確|正确)的?(?:選項|选项)[是為为]?",
     re.IGNORECASE,
 )
 _ALTERNATIVES = re.compile(r"[\s*()\"']*(?:or|/|或)[\s*()\"']*", re.IGNORECASE)
@@ -89,8 +91,9 @@ def _read_label(text: str, answer: Answer, example: Example, strict: bool) -> st
         return text
     if text.isascii() and text.isdigit() and (integer := text.lstrip("0") or "0") in answer.labels:
         return integer
-    if strict:
-        return next((label for label in answer.labels if answer.options and text.startswith(label)), None)
+    # The official scorers of option tasks take an index, so some reading must come before them.
+    if strict and not answer.options:
+        return None
     labels = {_plain(label): label for label in answer.labels}
     if whole := labels.get(_plain(text)):
         return whole
@@ -150,10 +153,10 @@ def _after_last_cue(text: str, candidates: Sequence[re.Match[str]]) -> re.Match[
 
 
 def _unless_hedged(chosen: re.Match[str], candidates: Sequence[re.Match[str]]) -> str | None:
-    """ "5 or 6" answers nothing."""
+    """A hedge, such as "5 or 6", answers nothing."""
     position = candidates.index(chosen)
     around = candidates[max(0, position - 1) : position + 2]
-    for left, right in zip(around, around[1:], strict=False):
+    for left, right in pairwise(around):
         if left[0] != right[0] and _ALTERNATIVES.fullmatch(chosen.string, left.end(), right.start()):
             return None
     return chosen[0]

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.files import read_text
+from toolkit.core.hashing import digest_file
 from toolkit.core.records import Example, Prediction
 from toolkit.runs.record import RunRecord
 from toolkit.scoring.scores import Score
@@ -49,6 +50,10 @@ class Run:
         return self._whole(list(_read_lines(self.folder / EXAMPLES, Example)), EXAMPLES)
 
     def statistics(self) -> Statistics:
+        """What the scores were aggregated from."""
+        path, scored = self.folder / PREDICTIONS, self.record.scored_predictions
+        if scored and not (path.exists() and digest_file(path) == scored):
+            raise ToolkitError(f"{path} has changed since it was scored. Run again: {self.record.command}")
         return Statistics.load(self.folder / STATISTICS)
 
     def _whole(self, rows: list[Any], file: str) -> list[Any]:

@@ -58,4 +58,6 @@ class RunRecord(BaseModel):
     counts: dict[str, int] = Field(default_factory=dict)
     complete: bool = False
     """Whether all predictions are there, even if a metric is missing."""
+    scored_predictions: str | None = None
+    """The SHA-256 of predictions.jsonl when it was scored."""
     scores: Scores = Field(default_factory=Scores)

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.files import replacing, write_text
-from toolkit.core.hashing import digest
+from toolkit.core.hashing import digest, digest_file
 from toolkit.core.records import Example, Prediction
 from toolkit.runs.folder import (
     EXAMPLES,
@@ -67,7 +67,7 @@ class RunWriter:
 
     def save_scores(self, scores: Scores, statistics: Statistics) -> Run:
         statistics.save(self.folder / STATISTICS)
-        self.update(scores=scores)
+        self.update(scores=scores, scored_predictions=digest_file(self.folder / PREDICTIONS))
         return Run(self.folder, self.record)
 
     def _write(self, name: str, rows: Iterable[Prediction | Example]) -> None:
@@ -89,7 +89,7 @@ def writing(folder: Path, record: RunRecord) -> Iterator[RunWriter]:
     try:
         earlier = refuse_other_content(folder, record)
         writer = RunWriter(folder, record)
-        kept = {"created", "timing", "plan", "complete", "counts", "scores"}
+        kept = {"created", "timing", "plan", "complete", "counts", "scores", "scored_predictions"}
         writer.update(**{name: getattr(earlier, name) for name in kept} if earlier else {})
         yield writer
     finally:

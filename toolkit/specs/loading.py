@@ -108,10 +108,11 @@ def _unregistered_model(reference: str) -> dict[str, Any] | None:
     # Ten-fold training leaves one subfolder for each fold.
     for adapter in (*folder.glob("adapter_config.json"), *folder.glob("fold-*/adapter_config.json")):
         try:
-            base = json.loads(read_text(adapter, limit=MAX_BYTES))["base_model_name_or_path"]
-        except (ValueError, KeyError):
+            config = json.loads(read_text(adapter, limit=MAX_BYTES))
+            base = {"weights": config["base_model_name_or_path"], "revision": config.get("revision")}
+        except (ValueError, KeyError, TypeError):
             raise InputError(f"{adapter}: it does not name the base model.") from None
-        return {"name": folder.name, "weights": base, "adapter": str(folder)}
+        return {"name": folder.name, "adapter": str(folder), **base}
     return {"name": folder.name, "weights": str(folder)}
 
 
