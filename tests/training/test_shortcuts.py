@@ -40,3 +40,17 @@ def test_loss_and_gradients_are_unchanged(config, modules, target_length, paddin
     torch.testing.assert_close(
         loss_and_gradients(fast, inputs), loss_and_gradients(plain, inputs), atol=2e-4, rtol=1e-3
     )
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    network = torch.nn.Sequential(torch.nn.Dropout(0.1))
+    network.device = torch.device("cpu")
+    take_shortcuts(network)
+    torch.manual_seed(0)
+    ones = torch.ones(99_999, 4)
+
+    dropped = network(ones)
+
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.1] * 4, abs=0.005)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.005)
+    assert network.eval()(ones).equal(ones)

@@ -24,6 +24,7 @@ class TrainedRecord(BaseModel):
     """Whether it learned only from the few rows in the package."""
     base: str
     base_revision: str | None = None
+    """A commit, or a hash of a folder's content."""
     precision: str
     """float32, bfloat16, or int8 for an adapter over 8-bit weights."""
     prompt_fingerprint: str = ""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote
 
-from toolkit.backends.checkpoints import ADAPTER_CONFIG
+from toolkit.backends.checkpoints import ADAPTER_CONFIG, resolve_commit, weights_identity
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
@@ -148,6 +148,8 @@ def resolve_trained(
         say(f"{model.name} was trained with another prompt than the one it is given now.", "yellow")
     is_adapter = (trained.folder / ADAPTER_CONFIG).is_file()
     changes: dict[str, object] = {"adapter": folder} if is_adapter else {"weights": folder, "revision": None}
+    if is_adapter and record.base == model.weights:
+        changes["revision"] = model.revision or record.base_revision
     if record.precision == "int8":
         changes["quantization"] = "int8"
     else:
@@ -157,12 +159,20 @@ def resolve_trained(
 
 def _check_base(model: TransformersModel, trained: Trained) -> None:
     record = trained.record
-    same_revision = model.revision is None or record.base_revision in (None, model.revision)
-    if record.base != base_name(model.weights) or not same_revision:
+    is_same = record.base == base_name(model.weights)
+    # An unpinned hub model is not looked up: it is loaded at the commit that was trained from.
+    if is_same and record.base_revision and (model.revision or Path(model.weights).is_dir()):
+        is_same = record.base_revision == base_revision(model)
+    if not is_same:
         raise NotTrainedError(
-            f"{trained.folder} was trained from {record.base} ({record.base_revision or 'unpinned'}), but "
-            f"{model.name} now names {model.weights} ({model.revision or 'unpinned'}). Train it again."
+            f"{trained.folder} was trained from {record.base} ({record.base_revision}), "
+            f"which is not what {model.name} names now. Train it again."
         )
+
+
+def base_revision(model: TransformersModel) -> str:
+    """The commit of a hub model, or a hash of a folder's content."""
+    return resolve_commit(model.weights, model.revision) or weights_identity(model.weights)
 
 
 def base_name(reference: str) -> str:

@@ -1,8 +1,6 @@
 """The one training loop: the transformers Trainer, for any network and any loss."""
 
-import ctypes
 import math
-import platform
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -14,11 +12,18 @@ from typing import Any, Generic
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    GradientCheckpointingLayer,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
 
 from toolkit.core.console import progress
 from toolkit.core.errors import ToolkitError
 from toolkit.training.checkpoints import WEIGHTS_FILE, Checkpoints, load_trainable, save_trainable
+from toolkit.training.heap import keep_freed_memory, release_if_scarce
 from toolkit.training.job import Fit, Job
 from toolkit.training.plan import Plan, Row, micro_batches
 
@@ -51,7 +56,7 @@ def fit(network: nn.Module, objective: Objective[Row], job: Job, stage: str = ""
     more than once names each `stage`.
     """
     if job.device.type == "cpu":
-        _keep_freed_memory()
+        keep_freed_memory()
     trainer = _Trainer(network.to(job.device), objective, job, job.workspace / stage)
     checkpoints, plan = trainer.checkpoints, trainer.plan
     if checkpoints.latest:
@@ -63,8 +68,9 @@ def fit(network: nn.Module, objective: Objective[Row], job: Job, stage: str = ""
             trainer.train(resume_from_checkpoint=checkpoints.latest and str(checkpoints.latest))
         except torch.OutOfMemoryError:
             raise ToolkitError(
-                "Training ran out of memory. Run it again, to resume, with --set "
-                f"recipe.gradient_checkpointing=true or --set recipe.micro_batch_tokens={trainer.tokens // 2}."
+                "Training ran out of memory. Run it again, to resume, with "
+                f"--set recipe.micro_batch_tokens={trainer.tokens // 2} "
+                "or --set recipe.gradient_checkpointing=true."
             ) from None
     job.processes.wait_for_everyone()
     if selection := checkpoints.best():
@@ -72,14 +78,6 @@ def fit(network: nn.Module, objective: Objective[Row], job: Job, stage: str = ""
         job.say(f"Keeping the weights of step {selection['step']:,}.")
     network.eval()
     return Fit(plan.steps, plan.steps / plan.steps_per_epoch, *checkpoints.spent(), selection)
-
-
-def _keep_freed_memory() -> None:
-    """glibc gives large blocks back to the system, and faulting them in again takes a third of a step."""
-    trim_threshold, most_mappings = -1, -4
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(most_mappings, 0)
 
 
 class _Learner(nn.Module):
@@ -174,9 +172,10 @@ class _Trainer(Trainer, Generic[Row]):
 
     @staticmethod
     def _wake(network: nn.Module) -> None:
-        """An adapter's dropout and gradient checkpointing work even while the network's own dropout is off."""
+        """An adapter's dropout and gradient checkpointing work even with the network's own dropout off."""
         for name, module in network.named_modules():
-            if "lora_dropout" in name or getattr(module, "gradient_checkpointing", False):
+            recomputes = isinstance(module, GradientCheckpointingLayer) and module.gradient_checkpointing
+            if recomputes or "lora_dropout" in name:
                 module.training = True
 
     def _own(self, rows: Sequence[Row]) -> Sequence[Row]:
@@ -200,6 +199,7 @@ class _Trainer(Trainer, Generic[Row]):
     def _after_step(self, step: int) -> bool:
         """Report and evaluate when it is time. Returns whether to save a checkpoint."""
         self.advance(1)
+        release_if_scarce()
         recipe, steps = self.job.recipe, self.plan.steps
         interval = math.ceil(self.plan.steps_per_epoch / recipe.evaluations_per_epoch)
         evaluates = bool(self.objective.held_out) and (step % interval == 0 or step == steps)

@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from peft.tuners import lora
 from torch import Tensor, nn
-from torch.nn.functional import dropout, gelu, rms_norm
+from torch.nn.functional import gelu, rms_norm
 from transformers.activations import NewGELUActivation
 
 
 def take_shortcuts(network: Any) -> None:
     """For teacher-forced passes only: T5's attention loses its cache."""
+    on_cpu = network.device.type == "cpu"
     for module in network.modules():
         kind = type(module).__name__
         if isinstance(module, NewGELUActivation):
@@ -21,8 +22,10 @@ def take_shortcuts(network: Any) -> None:
         elif kind in ("T5LayerNorm", "MT5LayerNorm"):
             module.forward = partial(_norm, module)
         # On a CPU, the fused attention kernel's backward pass takes three times as long as plain products.
-        elif kind in ("T5Attention", "MT5Attention") and network.device.type == "cpu":
+        elif kind in ("T5Attention", "MT5Attention") and on_cpu:
             module.forward = partial(_attend, module)
+        elif kind == "Dropout" and on_cpu:
+            module.forward = partial(_dropout, module, module.p)
 
 
 def _is_plain_lora(layer: Any) -> bool:
@@ -30,7 +33,7 @@ def _is_plain_lora(layer: Any) -> bool:
 
 
 def _adapted_linear(layer: Any, inputs: Tensor) -> Tensor:
-    """peft's layer casts its whole input to float32, then scales and adds a whole output. This does neither."""
+    """Unlike peft's layer, it neither casts the whole input to float32 nor scales a whole output."""
     rows = inputs.flatten(0, -2)
     low_rank = layer.lora_A["default"](layer.lora_dropout["default"](rows)) * layer.scaling["default"]
     outputs = layer.base_layer(rows)
@@ -40,6 +43,15 @@ def _adapted_linear(layer: Any, inputs: Tensor) -> Tensor:
 
 def _norm(layer: Any, inputs: Tensor) -> Tensor:
     return rms_norm(inputs.to(layer.weight.dtype), layer.weight.shape, layer.weight, layer.variance_epsilon)
+
+
+def _dropout(layer: nn.Module, share: float, inputs: Tensor) -> Tensor:
+    """PyTorch's CPU kernel draws a random number for each value. Here one serves four."""
+    if not (layer.training and share):
+        return inputs
+    draws = torch.empty(inputs.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+    kept = draws[: inputs.numel()] >= round(share * 2**16) - 2**15
+    return inputs * kept.view(inputs.shape).to(inputs.dtype).div_(1 - share)
 
 
 def _attend(
@@ -59,7 +71,7 @@ def _attend(
         return values.unflatten(-1, (layer.n_heads, -1)).transpose(1, 2)
 
     def weigh(scores: Tensor) -> Tensor:
-        return dropout(scores.add_(bias).softmax(-1), layer.dropout, layer.training)
+        return _dropout(layer, layer.dropout, scores.add_(bias).softmax(-1))
 
     queries = heads(layer.q(hidden_states))
     is_short = key_value_states is not None and 2 * steps < layer.key_value_proj_dim

@@ -13,7 +13,7 @@ from toolkit.backends.decoding import pad
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.core.records import Prompt
 from toolkit.specs.text_models import TransformersModel
-from toolkit.trained.store import Trained, named_trained
+from toolkit.trained.store import Trained, base_revision, named_trained
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
 from toolkit.training.tuning import load_trainable_network, refuse_untrainable, uses_lora
@@ -62,7 +62,7 @@ def fine_tune(
     return job.produce(
         work,
         base=model.weights,
-        revision=model.revision,
+        revision=base_revision(model),
         precision=model.quantization,
         parent=start.record if start else None,
     )
@@ -104,7 +104,7 @@ def _loss(network: Any, rows: Sequence[Encoded]) -> Tensor:
 
 
 def _share_exact(network: Any, rows: Sequence[Encoded]) -> float:
-    """Greedy decoding writes a target just when each of its tokens is the likeliest, so nothing is decoded."""
+    """Without decoding: greedy search writes a target just when each of its tokens is the likeliest."""
     logits, labels = _predict(network, rows)
     return ((logits.argmax(-1) == labels) | (labels == _IGNORED)).all(-1).float().mean().item()
 
