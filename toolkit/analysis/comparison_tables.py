@@ -66,7 +66,12 @@ def example_table(comparison: Comparison, key: str, kind: Literal["fixed", "brok
     indices = change.fixed if kind == "fixed" else change.broken
     rows: list[list[Cell]] = []
     for index in indices[:most]:
-        texts = comparison.run.golds[index], comparison.baseline.outputs[index], comparison.run.outputs[index]
+        position = int(comparison.run.statistics.indices.searchsorted(index))
+        texts = (
+            comparison.run.gold(position),
+            comparison.baseline.output(position),
+            comparison.run.output(position),
+        )
         rows.append([index, *(one_line(text, _EXCERPT) for text in texts)])
     count = f"{len(rows):,} of {len(indices):,}" if len(rows) < len(indices) else f"{len(rows):,}"
     title = f"{kind.capitalize()} by {comparison.run.name} ({comparison.run.rows.task}, {key}): {count}"

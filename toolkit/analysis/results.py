@@ -1,15 +1,16 @@
 """A scored set of outputs, as comparisons need it, whether a run folder or a submission holds it."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Self
 
 from toolkit.core.errors import ToolkitError
-from toolkit.core.records import Example, Prediction
-from toolkit.runs.folder import Run, load_run
+from toolkit.core.records import Example
+from toolkit.runs.folder import EXAMPLES, PREDICTIONS, Run, load_run
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
 
@@ -41,8 +42,9 @@ class Result:
     scores: Scores
     statistics: Statistics
     examples: Callable[[], Sequence[Example]]
-    """Called only if examples are shown."""
-    predictions: Callable[[], Sequence[Prediction]]
+    gold: Callable[[int], str]
+    """Of the row at this position."""
+    output: Callable[[int], str]
 
     @classmethod
     def of_run(cls, run: Run) -> Self:
@@ -57,16 +59,9 @@ class Result:
             scores=record.scores,
             statistics=run.statistics(),
             examples=run.examples,
-            predictions=run.predictions,
+            gold=_reader(run.folder / EXAMPLES, "gold"),
+            output=_reader(run.folder / PREDICTIONS, "output"),
         )
-
-    @cached_property
-    def golds(self) -> dict[int, str]:
-        return {example.index: example.gold for example in self.examples()}
-
-    @cached_property
-    def outputs(self) -> dict[int, str]:
-        return {prediction.index: prediction.output for prediction in self.predictions()}
 
 
 def complete_run(reference: RunLike) -> Run:
@@ -89,3 +84,19 @@ def with_distinct_names(results: Sequence[Result]) -> list[Result]:
         return result.path.name if folders[result.path.name] == 1 else str(result.path)
 
     return [replace(result, name=name(result)) for result in results]
+
+
+def _reader(path: Path, key: str) -> Callable[[int], str]:
+    """Parses only the lines that are asked for. Parsing 60,000 would take longer than the rest of `check`."""
+
+    @cache
+    def lines() -> list[bytes]:
+        return path.read_bytes().split(b"\n")
+
+    def read(position: int) -> str:
+        try:
+            return json.loads(lines()[position])[key]
+        except (IndexError, KeyError, TypeError, ValueError):
+            raise ToolkitError(f"{path}, line {position + 1} is damaged. Score the run again.") from None
+
+    return read

@@ -18,7 +18,8 @@ Cell = str | int | float | None
 
 # Control characters drive terminals, the direction marks reorder text, and surrogates cannot be encoded.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_FIGURE = re.compile(r"[-+<=]?\d[-+\d.,\s\[\]()±%*†=]*")
+_FIGURE = re.compile(r"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=]*")
+_NARROWEST = 6
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -68,8 +69,18 @@ class Table:
     def _terminal(self, console: Console) -> RichTable:
         table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         header, *rows = self._texts()
-        for name, figures in zip(header, self._figure_columns(), strict=True):
-            table.add_column(Text(name), justify="right" if figures else "left", overflow="fold")
+        columns = list(zip(header, self._figure_columns(), strict=True))
+        widths = [max(map(len, texts)) for texts in zip(header, *rows, strict=True)]
+        # Only words wrap, unless that would leave them no room.
+        needed = sum(
+            2 + (width if figures else _NARROWEST)
+            for width, (_, figures) in zip(widths, columns, strict=True)
+        )
+        for name, figures in columns:
+            no_wrap = figures and needed <= console.width
+            table.add_column(
+                Text(name), justify="right" if figures else "left", overflow="fold", no_wrap=no_wrap
+            )
         for row in rows:
             table.add_row(*map(Text, row))
         if not console.is_terminal:  # A file or a pipe has no edge to wrap at.

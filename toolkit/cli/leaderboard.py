@@ -112,7 +112,7 @@ def verify(
             )
             for remark in outcome.remarks():
                 print(f"{'':<11}{one_line(remark)}")
-        counts = Counter(outcome.status for outcome in outcomes.values())
+        counts = Counter[str](outcome.status for outcome in outcomes.values())
         print(", ".join(f"{counts[status]} {status}" for status in _STYLES) + ". Verified means rescored.")
     if not passed:
         raise typer.Exit(VERDICT)

@@ -101,7 +101,8 @@ def _rows_of(result: Result) -> object:
 def _sources(reference: RunLike) -> list[RunLike]:
     if _is_run(reference):
         return [reference]
-    return sorted(file.parent for file in Path(str(reference)).glob(f"*/{RUN_FILE}")) or [reference]
+    inside = sorted(Path(str(reference)).glob(f"*/{RUN_FILE}"))
+    return [file.parent for file in inside] if inside else [reference]
 
 
 def _is_run(reference: RunLike) -> bool:

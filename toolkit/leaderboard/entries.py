@@ -44,5 +44,6 @@ def entry_result(submission: Submission, like: Result, keys: Sequence[str], data
         scores=rescored.scores,
         statistics=rescored.statistics,
         examples=lambda: examples,
-        predictions=lambda: rescored.predictions,
+        gold=like.gold,
+        output=lambda position: rescored.predictions[position].output,
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, FiniteFloat, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from toolkit.core.errors import InputError
 from toolkit.core.files import read_text, write_text
@@ -22,6 +22,8 @@ MAX_NAME = 100
 _MAX_BYTES = {RECORD_FILE: 1_000_000, OUTPUTS_FILE: 256_000_000}
 
 Label = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+Points = Annotated[float, Field(ge=-1000, le=1000)]
+"""A rescaled BERTScore can lie far below 0."""
 
 
 class Lowered(Strict):
@@ -33,9 +35,9 @@ Fact = NonNegativeInt | Lowered | str
 
 
 class Claim(Strict):
-    value: FiniteFloat
-    low: FiniteFloat
-    high: FiniteFloat
+    value: Points
+    low: Points
+    high: Points
     signature: str
 
 

@@ -1,5 +1,7 @@
 """From a run folder to a submission."""
 
+import shlex
+from itertools import pairwise
 from pathlib import Path
 
 from toolkit.analysis.results import RunLike, complete_run
@@ -8,6 +10,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Runtime
 from toolkit.data.loading import SAMPLE, load_corpus
+from toolkit.data.sources import data_folder
 from toolkit.leaderboard.folders import LOCAL, submission_folder
 from toolkit.leaderboard.outputs import pack, uses_corpus
 from toolkit.leaderboard.provenance import describe
@@ -44,7 +47,8 @@ def submit(
         raise InputError(f"A submission's name is one line of 1 to {MAX_NAME} printable characters.")
     run = complete_run(run)
     _require_eligible(run)
-    runtime = Runtime(data_dir=Path(data_dir) if data_dir else None)
+    run.statistics()  # Refuses outputs that changed after they were scored.
+    runtime = Runtime(data_dir=data_folder(Path(data_dir) if data_dir else None) or _data_folder_of(run))
     provenance = describe(run.record, run.task(), description, training_data, precision)
     submission = _build(run, name, provenance, Path(leaderboard or LOCAL), runtime)
 
@@ -79,6 +83,13 @@ def _require_eligible(run: Run) -> None:
     ]:
         if is_refused:
             raise InputError(f"{run.folder} cannot be submitted: {cause}.")
+
+
+def _data_folder_of(run: Run) -> Path | None:
+    named = (
+        Path(word) for option, word in pairwise(shlex.split(run.record.command)) if option == "--data-dir"
+    )
+    return next((folder for folder in named if folder.is_dir()), None)
 
 
 def _build(run: Run, name: str, provenance: Provenance, board: Path, runtime: Runtime) -> Submission:

@@ -1,0 +1,36 @@
+# Copy this to .github/workflows/ in your own repository. It expects:
+#   requirements.txt       which installs the toolkit
+#   models/my-model.yaml   the model under test
+#   leaderboard/           with a baseline, from: toolkit submit RUN --name baseline
+name: Regression gate
+
+on: pull_request
+
+permissions:
+  contents: read
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11", cache: pip}
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/huggingface
+            ~/.cache/reasoning-toolkit/data
+          key: gate-${{ hashFiles('models/*.yaml') }}
+      - run: pip install -r requirements.txt
+      - run: toolkit eval --task qqa --model my-model --out runs/candidate
+      - run: toolkit check runs/candidate --baseline baseline --junit junit.xml --summary "$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        run: toolkit report runs/candidate --out report.html
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: regression-gate
+          path: |
+            junit.xml
+            report.html

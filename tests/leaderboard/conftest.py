@@ -1,0 +1,1 @@
+from tests.boards import browser, visit, workshop  # noqa: F401
