@@ -74,7 +74,7 @@ class ApiBackend:
             self._server.require_key()
 
     def load(self) -> None:
-        self._client  # noqa: B018
+        _ = self._client
 
     def generate(self, prompts: Sequence[Prompt], generation: Generation) -> Iterator[Completion]:
         draws = [self._requests(prompt, generation) for prompt in prompts]

@@ -1,0 +1,61 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from benchmarks import api as benchmark
+from benchmarks.frame import Settings
+from tests.servers import REAL_MODEL, Response
+from toolkit.specs.loading import load_model, spec_names
+
+EVAL = ["eval", "--task", "numhg_reasoning", "--split", "sample", "--json"]
+
+
+def lines(folder):
+    return [json.loads(line) for line in Path(folder, "predictions.jsonl").read_text().splitlines()]
+
+
+def test_a_failed_request_leaves_the_run_incomplete_and_it_resumes(cli, server, monkeypatch, tmp_path):
+    monkeypatch.setenv("MY_KEY", "made-up-secret")
+    command = [*EVAL, "--model", "gpt-3.5-turbo", "--set", "model.api_key_env=MY_KEY", "--out", "run"]
+
+    def script(request):
+        return Response(request.headers["authorization"], 500) if request is server.requests[0] else "7"
+
+    server.script = script
+    failed = cli(*command, "--set", "model.retries=0", status=3)
+    record = json.loads(Path("run/run.json").read_text())
+    assert (record["complete"], len(lines("run"))) == (False, record["n"] - 1)
+    assert "Estimate" in failed.err and "status 500" in failed.err
+    assert not failed.out
+
+    done = cli(*command, "--set", "model.concurrency=2", "--set", "model.max_cost=1")
+    assert [line["output"] for line in lines("run")] == ["7"] * record["n"]
+    assert done.json["counts"]["prompt_tokens"] == 10 * record["n"]
+    cli(*command[:-1], "again")
+    assert len(server.requests) == record["n"] + 1
+    written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert b"made-up-secret" not in written + (failed.err + done.err + done.out).encode()
+
+
+@pytest.mark.parametrize("endpoint", ["chat", "completions"])
+def test_a_real_server_answers(cli, real_server, endpoint):
+    Path("served.yaml").write_text(
+        f"kind: openai\nmodel: {REAL_MODEL}\nbase_url: {real_server}\nendpoint: {endpoint}\n"
+        "concurrency: 2\ntimeout: 600\ngeneration: {max_new_tokens: 4}"
+    )
+    counts = cli(*EVAL, "--model", "served.yaml", "--limit", 2, "--out", "run").json["counts"]
+    assert any(line["output"].strip() for line in lines("run"))
+    assert counts["prompt_tokens"] > 40
+    assert 0 < counts["output_tokens"] <= 8
+    assert "replies_with_estimated_tokens" not in counts
+
+
+def test_registered_openai_models_have_prices():
+    models = [load_model(name) for name in spec_names("models") if name.startswith("gpt-")]
+    assert models and all(model.price and model.model.startswith(model.name) for model in models)
+
+
+def test_the_benchmark_gets_every_reply():
+    figures = list(benchmark.run(Settings(quick=True, repeats=1)))
+    assert [figure.note.split()[0] for figure in figures] == ["32/32", "128/128"]
