@@ -5,8 +5,9 @@ import os
 import secrets
 import site
 import socket
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -27,7 +28,8 @@ def ray_session(address: str | None, workers: int) -> Iterator[bool]:
         raise missing_extra("ray", "Running on workers")
     # Ray reads this once, on import: it then listens on loopback alone, and looks for no outward address.
     loopback = {} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    with _environment(RAY_USAGE_STATS_ENABLED="0", **loopback):
+    # Ray reports a worker's death on standard output, which belongs to --json.
+    with _environment(RAY_USAGE_STATS_ENABLED="0", **loopback), redirect_stdout(sys.stderr):
         import ray
 
         if ray.is_initialized():  # by the program that calls the toolkit
