@@ -100,8 +100,10 @@ def read_split(task: Task, split: str, data_dir: Path | None, download: bool = T
     table = read_table(
         path, [*task.data.fields.values()] or [name for t in templates for name in variables(t)]
     )
-    while table.rows and not any(table.rows[-1].values()):
+    while len(table.rows) > 1 and not any(table.rows[-1].values()):
         table.rows.pop()
+    if not any(table.rows[0].values()):
+        raise InputError(f"{table.place(0)}: there are no values.")
     return table
 
 

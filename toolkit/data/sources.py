@@ -95,7 +95,8 @@ def _save_url(source: Source, partial: Path) -> None:
         url = huggingface_hub.hf_hub_url(
             hub.repository, str(hub.file), repo_type="dataset", revision=hub.revision
         )
-        headers = huggingface_hub.utils.build_hf_headers()
+        if token := huggingface_hub.get_token():
+            headers["Authorization"] = f"Bearer {token}"
     pooch.HTTPDownloader(progressbar=True, timeout=_CONNECT_AND_READ_SECONDS, headers=headers)(
         url, partial, None
     )

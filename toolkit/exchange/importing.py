@@ -102,7 +102,7 @@ class Importer:
         positions = align(table, self.task, self.dataset)
         values = table.column(column, required=True)
         texts = [_text(values[position], table.place(position)) for position in positions]
-        if not self.column and plain_name(column) not in columns.PREDICTION_NAMES:
+        if not self.column and plain_name(column.partition(".")[0]) not in columns.PREDICTION_NAMES:
             self._refuse_gold(table, column, texts)
         if column == "slots.proof":
             texts = [proof_line(text) for text in texts]
