@@ -11,14 +11,6 @@ from toolkit.specs.task import Task
 from toolkit.trained.record import TrainedRecord
 
 
-def require_retrieval_task(task: Task, model: Retriever) -> None:
-    if task.answer.type != "facts":
-        raise InputError(
-            f"{model.name} retrieves facts, and {task.name} asks for something else. Use --task "
-            f"{model.trained_on}, or give it to a proof system with --set model.retriever={model.name}."
-        )
-
-
 def hypothesis_of(example: Example) -> str:
     if not isinstance(hypothesis := example.fields.get("hypothesis"), str):
         raise InputError(f"Row {example.index}: a retriever needs a text field named 'hypothesis'.")
@@ -30,7 +22,6 @@ class RetrievingSystem:
     batch_invariant = True
 
     def __init__(self, task: Task, model: Retriever, split: str, runtime: Runtime) -> None:
-        require_retrieval_task(task, model)
         self._retriever = open_retriever(model, split, runtime, task)
 
     @property

@@ -19,7 +19,7 @@ from toolkit.retrieval.networks import PooledNetwork
 from toolkit.retrieval.ranker.index import Tree
 from toolkit.retrieval.ranker.model import save_ranker
 from toolkit.specs.retrievers import Encoder, Retriever
-from toolkit.systems.retrieving import hypothesis_of, require_retrieval_task
+from toolkit.systems.retrieving import hypothesis_of
 from toolkit.trained.store import Trained
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
@@ -52,7 +52,8 @@ def train_retriever(job: Job) -> list[Trained]:
     assert isinstance(spec, Retriever)
     if not (spec.recipes and spec.encoder) or spec.trained:
         raise InputError(f"{spec.name} has nothing to train: that takes `recipes`, and no `trained` folder.")
-    require_retrieval_task(job.task, spec)
+    if job.task.answer.type != "facts":
+        raise InputError(f"{spec.name} learns to retrieve facts. Train it with --task {spec.trained_on}.")
     base, count = spec.encoder, ENCODERS[spec.method]
     corpus = read_corpus(job.task, job.split, job.runtime)
     trees = [_tree(example) for example in job.examples]
