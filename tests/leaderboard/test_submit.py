@@ -45,6 +45,24 @@ def test_the_command_is_made_public(given, kept):
     assert public_command(f"toolkit eval {given}") == f"toolkit eval {kept}"
 
 
+def test_the_training_budget_and_precision_are_shown(workshop):
+    part = {
+        "model": "tuned",
+        "base": "/home/ann/base",
+        "task": "numhg_reasoning",
+        "variant": "answer",
+        "fold": None,
+    }
+    part |= {"precision": "bfloat16", "data_fingerprint": "f", "rows": 80, "budget": "80 rows, 2 epochs"}
+    model = {"provers": [{"model": {"dtype": "float32", "server": "http://inner.example/v1"}}]}
+    run = workshop.run("run", range(9))
+    edit_json(run / "run.json", lambda record: record.update(training=[part], model=model))
+    text = published(toolkit.submit(run, "tuned"))
+    (row,) = toolkit.load_leaderboard(leaderboard="leaderboard").rows
+    assert (row.precision, row.training) == ("float32", "80 rows, 2 epochs")
+    assert "/home" not in text and "inner.example" not in text
+
+
 def test_trial_runs_are_refused(cli, workshop):
     workshop.copy_sample("qnli_rte", times=5)
     for cause, task, options in [

@@ -118,6 +118,17 @@ def test_a_score_that_needs_a_model_is_marked_until_it_is_recomputed(cli, worksh
     )
 
 
+def test_verify_recomputes_with_models_and_show_remembers(cli, workshop):
+    workshop.copy_sample("numhg_reasoning"), workshop.copy_sample("numhg_headline")
+    options = {"task": "numhg_headline", "output": "Storm Hits", "metrics": ["rouge", "moverscore"]}
+    folder = workshop.submit("writer", range(5), **options)
+    assert not row(cli)["metrics"]["moverscore"]["verified"]
+    cli(*VERIFY, "--strict")
+    assert row(cli)["metrics"]["moverscore"]["verified"]
+    forge(folder, lambda record: record["scores"]["moverscore"].update(value=99))
+    assert "moverscore is given as 99" in cli(*VERIFY, status=1).out
+
+
 def test_the_users_own_specs_play_no_part(cli, workshop):
     workshop.submit("system")
     Path("tasks").mkdir(), Path("metrics").mkdir()

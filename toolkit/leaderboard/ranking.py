@@ -32,7 +32,7 @@ def assign_ranks(ordered: Sequence[Row], separable: Callable[[Row, Row], bool]) 
     ranked = [row for row in ordered if row.status == "verified" and row.main]
     leader = None
     for position, row in enumerate(ranked):
-        rivals = dict.fromkeys([leader, ranked[position - 1]]) if leader else {}
+        rivals: list[Row] = [*dict.fromkeys([leader, ranked[position - 1]])] if leader else []
         tied = [rival for rival in rivals if not separable(rival, row)]
         for rival in tied:
             rival.tied_with.append(row.system)
