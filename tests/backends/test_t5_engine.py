@@ -19,7 +19,7 @@ from toolkit.specs.loading import load_task
 SEARCHES = [
     {"max_new_tokens": 1},
     {"max_new_tokens": 12},
-    {"max_new_tokens": 30},
+    {"max_new_tokens": 40},
     {"max_new_tokens": 3, "num_beams": 5},
     {"max_new_tokens": 14, "num_beams": 5},
     {"max_new_tokens": 14, "num_beams": 10, "num_return_sequences": 10},

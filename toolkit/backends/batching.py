@@ -35,7 +35,7 @@ def in_batches(
             if len(batch) == 1:
                 raise ToolkitError(
                     f"Out of memory on a single prompt of {longest:,} tokens. "
-                    "Use fewer beams, --dtype bfloat16, or a lower model.max_input_tokens."
+                    "Use fewer beams or new tokens, --dtype bfloat16, or a lower model.max_input_tokens."
                 )
             gc.collect()
             torch.cuda.empty_cache()

@@ -23,8 +23,12 @@ def weights_identity(reference: str, revision: str | None = None, config: str = 
     """A hub model's id and commit, or a hash of a folder's content. `config` is a file that it must have."""
     if commit := resolve_commit(reference, revision, config):
         return f"{reference}@{commit}"
-    files = [path for path in Path(reference).iterdir() if path.is_file() and path.suffix in _CONTENT]
-    return digest({path.name: _content_hash(path) for path in files if path.name not in _BOOKKEEPING})
+    folder = Path(reference)
+    paths = [*folder.iterdir(), *folder.glob("[0-9]_*/*")]  # sentence-transformers numbers its parts
+    files = [path for path in paths if path.suffix in _CONTENT and path.name not in _BOOKKEEPING]
+    return digest(
+        {path.relative_to(folder).as_posix(): _content_hash(path) for path in files if path.is_file()}
+    )
 
 
 def resolve_commit(reference: str, revision: str | None, config: str = MODEL_CONFIG) -> str | None:

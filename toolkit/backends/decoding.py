@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -63,6 +65,10 @@ def require_finite(values: Tensor) -> None:
         )
 
 
+def concatenate(rows: Sequence[Ids]) -> Tensor:
+    return torch.from_numpy(np.fromiter(chain.from_iterable(rows), np.int64))
+
+
 def pad(
     rows: Sequence[Ids], value: int, device: torch.device, *, left: bool = False
 ) -> tuple[Tensor, Tensor]:
@@ -72,7 +78,7 @@ def pad(
     if left:
         mask = mask.flip(1)
     ids = torch.full(mask.shape, value)
-    ids[mask] = torch.tensor([token for row in rows for token in row], dtype=torch.long)
+    ids[mask] = concatenate(rows)
     return ids.to(device), mask.to(device)
 
 

@@ -8,6 +8,8 @@ from toolkit.backends.t5.graphs import Replay
 from toolkit.backends.t5.memory import Memory, attention
 from toolkit.backends.t5.network import Network
 
+_FIRST_GRAPH_STEPS = 32
+
 
 class Decoder:
     """Writes `width` outputs for each prompt: its beams, samples or choices.
@@ -15,15 +17,16 @@ class Decoder:
     A prompt's outputs share one cache, with a slot for each step and output. Beams are never copied when they
     branch: each only notes which slots hold its ancestors, and the others are masked.
 
-    If `static`, every step has the same shapes and is replayed as a graph.
+    If `static`, steps keep their shapes and are replayed as a graph, which is recorded anew only when prompts
+    are dropped or the outputs have doubled in length.
     """
 
     def __init__(self, network: Network, memory: Memory, width: int, steps: int, *, static: bool) -> None:
         self._network = network
         self._memory = memory
-        self._static = static
         self._replay = Replay(network.device) if static else None
-        self._steps_taken = 0
+        self._used = 0
+        self._visible = _FIRST_GRAPH_STEPS * width
         self.width = width
         device, prompts, slots = network.device, len(memory), steps * width
         self.prompts = torch.arange(prompts, device=device)
@@ -45,7 +48,12 @@ class Decoder:
         if parents is not None:
             self._ancestors.copy_(self._ancestors.take_along_dim(parents[..., None], 1))
         self._ancestors[:, :, self._used : self._used + self.width] = self._own_slot
-        self._steps_taken += 1
+        self._used += self.width
+        if self._replay is None:
+            self._visible = self._used
+        elif self._used > self._visible:
+            self._visible *= 2
+            self._replay = Replay(tokens.device)
         logits = self._replay(self._forward) if self._replay else self._forward()
         self._new_slots += self.width
         return logits
@@ -53,7 +61,7 @@ class Decoder:
     def drop(self, done: Tensor) -> Tensor | slice:
         """Drops the finished prompts, once they are enough to repay the copying. Gives the rows left."""
         wanted = ~done.cpu()
-        if len(wanted) - int(wanted.sum()) < len(wanted) * (1 / 2 if self._static else 1 / 16):
+        if len(wanted) - int(wanted.sum()) < len(wanted) * (1 / 2 if self._replay else 1 / 16):
             return slice(None)
         rows = wanted.nonzero()[:, 0].to(done.device)
         self._memory.keep(wanted)
@@ -66,18 +74,14 @@ class Decoder:
             self._replay = Replay(done.device)
         return rows
 
-    @property
-    def _used(self) -> int:
-        return self._steps_taken * self.width
-
     def _forward(self) -> Tensor:
         network = self._network
         shape = (*self._tokens.shape, network.heads, network.head_size)
-        visible = slice(None if self._static else self._used)
+        visible = slice(self._visible)
         by_position = network.decoder_bias.between(
             self._slot_steps[self._new_slots], self._slot_steps[visible]
         )
-        bias = torch.where(self._ancestors[:, None, :, visible], by_position, -torch.inf)
+        bias = by_position.masked_fill(~self._ancestors[:, None, :, visible], -torch.inf)
 
         hidden = functional.embedding(self._tokens.flatten(), network.decoder_embedding)
         for layer, (own, cross, feed_forward) in enumerate(network.decoder):

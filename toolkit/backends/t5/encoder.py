@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
-from toolkit.backends.decoding import Ids, pad
+from toolkit.backends.decoding import Ids, concatenate, pad
 from toolkit.backends.t5.linear import grouped_product, has_onednn
 from toolkit.backends.t5.network import Network
 
@@ -49,7 +49,7 @@ def encode_packed(network: Network, inputs: Sequence[Ids]) -> Encoded:
             [attend_one(own, bias[:, : len(own), : len(own)]) for own in projected.split(lengths)]
         )
 
-    ids = torch.tensor([token for ids in inputs for token in ids], device=network.device)
+    ids = concatenate(inputs).to(network.device)
     states = pad_sequence(list(_layers(network, ids, attend).split(lengths)), batch_first=True)
     return Encoded(states, _mask(positions < ids.new_tensor(lengths)[:, None], network.dtype))
 
