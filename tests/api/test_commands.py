@@ -1,10 +1,13 @@
 import json
+import signal
+import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 
 from benchmarks import api as benchmark
-from benchmarks.frame import Settings
+from benchmarks.frame import TOOLKIT, Settings
 from tests.servers import REAL_MODEL, Response
 from toolkit.specs.loading import load_model, spec_names
 
@@ -36,6 +39,27 @@ def test_a_failed_request_leaves_the_run_incomplete_and_it_resumes(cli, server, 
     assert len(server.requests) == record["n"] + 1
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"made-up-secret" not in written + (failed.err + done.err + done.out).encode()
+
+
+def test_ctrl_c_keeps_the_replies_in_flight(cli, server):
+    command = [*EVAL, "--model", "openai:m", "--set", "model.concurrency=3", "--out", "run"]
+    arrived, interrupted = threading.Barrier(4, timeout=300), threading.Event()
+
+    def script(request):
+        if not interrupted.is_set():
+            arrived.wait()
+            interrupted.wait(300)
+        return "7"
+
+    server.script = script
+    with subprocess.Popen([TOOLKIT, *command], stderr=subprocess.PIPE, text=True) as process:
+        arrived.wait()
+        process.send_signal(signal.SIGINT)
+        assert any("in flight" in line for line in process.stderr)
+        interrupted.set()
+        process.communicate()
+    assert (process.returncode, len(server.requests)) == (130, 3)
+    assert cli(*command).json["n"] == len(server.requests)
 
 
 @pytest.mark.parametrize("endpoint", ["chat", "completions"])
