@@ -17,7 +17,12 @@ prompt:
   template: &original |-
     Premise: {{ premise | trim }}
     Hypothesis: {{ hypothesis | trim }}
-    Is it {{ options | trim | lower }}
+    Which relation holds?
+    OPTIONS:
+    {% for option in options.strip(' ?').lower().split(' or ') %}
+    - {{ option }}
+    {% endfor %}
+    Relation:
   shorten: premise
   demonstrations:
     template: *original
@@ -47,7 +52,12 @@ variants:
       template: |-
         Premise: {{ premise_digits | trim }}
         Hypothesis: {{ hypothesis_digits | trim }}
-        Is it {{ options | trim | lower }}
+        Which relation holds?
+        OPTIONS:
+        {% for option in options.strip(' ?').lower().split(' or ') %}
+        - {{ option }}
+        {% endfor %}
+        Relation:
       shorten: premise_digits
   digits_demonstrations:
     prompt: {<<: *digits, demonstrations: {k: 3}}

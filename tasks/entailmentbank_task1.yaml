@@ -4,6 +4,7 @@ data:
   splits:
     train:
       path: entailmentbank/task_1/train.jsonl
+      fingerprint: b95fe0e7bbc1b6076b07dbd3d4b0f2fc
       url: https://raw.githubusercontent.com/allenai/entailment_bank/daac2fdb7ab52ec3ef8f2953f59288c1edd7c2f0/data/public_dataset/entailment_trees_emnlp2021_data_v2/dataset/task_1/train.jsonl
       git_blob: 82335c340bac391c83015aef522e56ef40d6f263
     dev:

@@ -4,6 +4,7 @@ data:
   splits:
     train:
       path: entailmentbank/task_2/train.jsonl
+      fingerprint: 7097e3be7b303feeff7afd59e05b5b2e
       url: https://raw.githubusercontent.com/allenai/entailment_bank/daac2fdb7ab52ec3ef8f2953f59288c1edd7c2f0/data/public_dataset/entailment_trees_emnlp2021_data_v2/dataset/task_2/train.jsonl
       git_blob: c508dea8c9256e7dfa78ce4c100177a815734839
     dev:

@@ -4,6 +4,7 @@ data:
   splits:
     train:
       path: entailmentbank/task_3/train.jsonl
+      fingerprint: dd5cf70068623060d22184e48c10e22d
       url: https://raw.githubusercontent.com/allenai/entailment_bank/daac2fdb7ab52ec3ef8f2953f59288c1edd7c2f0/data/processed_data/slots/task_3-slots/train.jsonl
       git_blob: 72ea56fdde1cc5effe129ca30aafec5db517abc9
     dev:

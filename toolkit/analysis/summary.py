@@ -81,7 +81,8 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
 def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
     """A row for each system and a column for each task. Several seeds give a mean and a deviation."""
     cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    intervals, columns = {}, {}
+    intervals: dict[tuple[str, str], str] = {}
+    columns: dict[str, None] = {}
     for run in runs:
         record = run.record
         key = (
