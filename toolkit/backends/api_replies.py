@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from toolkit.core.files import write_text
 from toolkit.core.places import home_dir
 
 
@@ -51,7 +50,7 @@ def estimate_tokens(text: str) -> int:
 
 
 class ReplyStore:
-    """One file for each reply, so that threads and processes need no lock and a kill tears nothing."""
+    """One file for each reply, so that threads and processes need no lock."""
 
     def __init__(self) -> None:
         self._folder = home_dir("replies")
@@ -63,7 +62,9 @@ class ReplyStore:
             return None
 
     def put(self, key: str, reply: Reply) -> None:
-        write_text(self._path(key), reply.model_dump_json())
+        # No fsync: it would hold a request's slot for milliseconds, and a torn file only reads as missing.
+        (path := self._path(key)).parent.mkdir(exist_ok=True)
+        path.write_text(reply.model_dump_json(), encoding="utf-8")
 
     def _path(self, key: str) -> Path:
         return self._folder / key[:2] / f"{key}.json"
