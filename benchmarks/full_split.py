@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from benchmarks.command import compare
+from benchmarks.command import SAME_CAP, compare
 from benchmarks.frame import Figure, Settings
 
 
 def run(settings: Settings) -> Iterator[Figure]:
-    return compare(settings, None)
+    return compare(settings, None, [SAME_CAP])

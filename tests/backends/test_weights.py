@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import socketserver
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -127,7 +129,23 @@ def test_identity_follows_content_and_not_paths(tiny, build_model, backend):
     assert len({json.dumps(one) for one in [identity, *others]}) == 5
 
 
-def test_a_cached_model_works_offline_and_quietly(backend):
+@pytest.fixture
+def dead_hub():
+    """The address of a server that hangs up on every request, and the list of those requests."""
+    requests = []
+
+    class HangUp(socketserver.BaseRequestHandler):
+        def handle(self):
+            requests.append(self.client_address)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), HangUp) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_address[1]}", requests
+        server.shutdown()
+
+
+def test_a_cached_model_works_offline_and_quietly(backend, dead_hub):
+    address, requests = dead_hub
     online = backend("google/flan-t5-small")
     online.load()
     assert len(online.identity()["weights"].removeprefix("google/flan-t5-small@")) == 40
@@ -144,9 +162,10 @@ try:
 except InputError as error:
     print(error)
 """
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    offline = os.environ | {"HF_ENDPOINT": address, "no_proxy": "127.0.0.1"}
     output = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True, text=True)
     assert output.stderr == ""
+    assert len(requests) < 6  # a single file, retried, takes more
     assert output.stdout.startswith(f"{online.identity()['weights']}\nCannot get example/never-fetched")
 
 

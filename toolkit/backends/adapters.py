@@ -1,13 +1,12 @@
 """Putting a LoRA adapter in force."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import safe_open
 
-from toolkit.backends.checkpoints import ADAPTER_CONFIG, loading, resolve_commit
+from toolkit.backends.checkpoints import ADAPTER_CONFIG, checkpoint_folder, loading, shards
 from toolkit.core.errors import InputError
 from toolkit.specs.text_models import TransformersModel
 
@@ -17,13 +16,11 @@ def read_adapter_config(spec: TransformersModel) -> Any:
     from peft import PeftConfig
 
     adapter = str(spec.adapter)
-    commit = resolve_commit(adapter, spec.adapter_revision, ADAPTER_CONFIG)
-    if commit is None:
-        for pattern in (ADAPTER_CONFIG, "adapter_model.*"):
-            if not any(Path(adapter).glob(pattern)):
-                raise InputError(f"{adapter}: not an adapter's folder, as it has no {pattern}.")
+    folder = _adapter_folder(spec)
+    if not any(folder.glob("adapter_model.*")):
+        raise InputError(f"{adapter}: it has no adapter_model.safetensors.")
     with loading(adapter):
-        config = PeftConfig.from_pretrained(adapter, revision=commit)
+        config = PeftConfig.from_pretrained(str(folder))
     if config.peft_type != "LORA":
         raise InputError(f"{adapter}: only LoRA adapters are supported. Merge this one and name the result.")
     if _names_another_model(config.base_model_name_or_path or "", spec.weights):
@@ -39,12 +36,11 @@ def apply_adapter(model: Any, spec: TransformersModel, config: Any) -> Any:
     from peft import PeftModel
 
     adapter = str(spec.adapter)
-    commit = resolve_commit(adapter, spec.adapter_revision, ADAPTER_CONFIG)
     misfit = f"The adapter {adapter} does not fit {spec.weights}"
     with loading(adapter):
         try:
             adapted = PeftModel(model, config)
-            report = adapted.load_adapter(adapter, "default", torch_device="cpu", revision=commit)
+            report = adapted.load_adapter(str(_adapter_folder(spec)), "default", torch_device="cpu")
         except ValueError as error:
             raise InputError(f"{misfit}: {error}") from None
         except RuntimeError as error:
@@ -80,17 +76,15 @@ def _merge_in_float32(model: Any, files: dict[str, Path]) -> None:
 
 def _tensor_files(spec: TransformersModel) -> dict[str, Path]:
     """The safetensors file of each of the base model's tensors."""
-    from huggingface_hub import try_to_load_from_cache
-
-    folder = Path(spec.weights)
-    if commit := resolve_commit(spec.weights, spec.revision):
-        folder = Path(str(try_to_load_from_cache(spec.weights, "config.json", revision=commit))).parent
+    folder = checkpoint_folder(spec.weights, spec.revision, weights=True)
     if (whole := folder / "model.safetensors").is_file():
         with safe_open(whole, "pt") as stored:
             return dict.fromkeys(stored.keys(), whole)
-    if (index := folder / "model.safetensors.index.json").is_file():
-        return {key: folder / shard for key, shard in json.loads(index.read_text())["weight_map"].items()}
-    return {}
+    return {key: folder / name for key, name in shards(folder, whole.name).items()}
+
+
+def _adapter_folder(spec: TransformersModel) -> Path:
+    return checkpoint_folder(str(spec.adapter), spec.adapter_revision, weights=True, config=ADAPTER_CONFIG)
 
 
 def _names_another_model(trained_on: str, weights: str) -> bool:

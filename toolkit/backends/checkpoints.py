@@ -1,5 +1,6 @@
 """Finding a model's files, in a folder or on the hub, and saying exactly which they are."""
 
+import json
 import logging
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,11 @@ from toolkit.specs.text_models import TransformersModel
 MODEL_CONFIG = "config.json"
 ADAPTER_CONFIG = "adapter_config.json"
 
+_SMALL_FILES = ("*.json", "*.model", "*.txt", "*.jinja", "*.py", "*.tiktoken", "*.spm", "*.codes")
+_WEIGHT_FILES = {
+    MODEL_CONFIG: ("model.safetensors", "pytorch_model.bin"),
+    ADAPTER_CONFIG: ("adapter_model.safetensors", "adapter_model.bin"),
+}
 _CONTENT = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja", ".py"}
 _BOOKKEEPING = {"training_args.bin", "trainer_state.json"}
 
@@ -24,11 +30,10 @@ def weights_identity(reference: str, revision: str | None = None, config: str = 
     if commit := resolve_commit(reference, revision, config):
         return f"{reference}@{commit}"
     folder = Path(reference)
-    paths = [*folder.iterdir(), *folder.glob("[0-9]_*/*")]  # sentence-transformers numbers its parts
+    # sentence-transformers keeps its parts in numbered folders.
+    paths = filter(Path.is_file, [*folder.iterdir(), *folder.glob("[0-9]_*/*")])
     files = [path for path in paths if path.suffix in _CONTENT and path.name not in _BOOKKEEPING]
-    return digest(
-        {path.relative_to(folder).as_posix(): _content_hash(path) for path in files if path.is_file()}
-    )
+    return digest({path.relative_to(folder).as_posix(): _content_hash(path) for path in files})
 
 
 def resolve_commit(reference: str, revision: str | None, config: str = MODEL_CONFIG) -> str | None:
@@ -37,18 +42,41 @@ def resolve_commit(reference: str, revision: str | None, config: str = MODEL_CON
         return None
     if reference.startswith((".", "/", "~")) or Path(reference).exists():
         raise InputError(f"{reference}: there is no such folder.")
-    return _hub_commit(reference, revision, config)
+    return _download(reference, revision, config).name
+
+
+def checkpoint_folder(
+    reference: str, revision: str | None, *, weights: bool, config: str = MODEL_CONFIG
+) -> Path:
+    """A folder with the configuration and the tokenizer, and the weights if asked.
+
+    The libraries are given this folder: given a hub id, they spend minutes on retries when offline.
+    """
+    commit = resolve_commit(reference, revision, config)
+    folder = _download(reference, commit, *_SMALL_FILES) if commit else Path(reference)
+    if not (folder / config).is_file():
+        raise InputError(f"{reference}: it has no {config}.")
+    if commit and weights:
+        for whole in _WEIGHT_FILES[config]:
+            names = set(shards(folder, whole).values()) or {whole}
+            _download(reference, commit, *names)
+            if all((folder / name).is_file() for name in names):
+                break
+    return folder
+
+
+def shards(folder: Path, whole: str) -> dict[str, str]:
+    """The file that holds each tensor, if the file `whole` was split."""
+    index = folder / f"{whole}.index.json"
+    return json.loads(index.read_bytes())["weight_map"] if index.is_file() else {}
 
 
 def pretrained(loader: Any, spec: TransformersModel, **options: Any) -> Any:
     """`from_pretrained` at the resolved commit, running remote code only if the spec allows it."""
-    commit = resolve_commit(spec.weights, spec.revision)
-    if commit is None and not Path(spec.weights, MODEL_CONFIG).is_file():
-        raise InputError(f"{spec.weights}: not a model's folder, as it has no {MODEL_CONFIG}.")
+    weights = not loader.__name__.endswith(("Config", "Tokenizer"))
+    folder = checkpoint_folder(spec.weights, spec.revision, weights=weights)
     with loading(spec.weights):
-        return loader.from_pretrained(
-            spec.weights, revision=commit or "main", trust_remote_code=spec.trust_remote_code, **options
-        )
+        return loader.from_pretrained(str(folder), trust_remote_code=spec.trust_remote_code, **options)
 
 
 @contextmanager
@@ -94,12 +122,20 @@ def quiet_libraries() -> Iterator[None]:
 
 
 @cache
-def _hub_commit(reference: str, revision: str | None, config: str) -> str:
-    from huggingface_hub import errors, hf_hub_download
+def _download(reference: str, revision: str | None, *patterns: str) -> Path:
+    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class PassingBar(tqdm):
+        """Shown only on a terminal, and only while it runs."""
+
+        def __init__(self, *arguments: Any, disable: bool | None = None, **options: Any) -> None:
+            super().__init__(*arguments, disable=disable or None, **options | {"leave": False})
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    wanted: dict[str, Any] = {"allow_patterns": list(patterns), "ignore_patterns": "*/*"}
     try:
-        return Path(hf_hub_download(reference, config, revision=revision)).parent.name
+        return Path(snapshot_download(reference, revision=revision, tqdm_class=PassingBar, **wanted))
     except errors.HFValidationError:
         cause = "it is neither a folder nor a hub id"
     except errors.GatedRepoError:
@@ -108,9 +144,9 @@ def _hub_commit(reference: str, revision: str | None, config: str) -> str:
         cause = f"it has no revision '{revision}'"
     except errors.LocalEntryNotFoundError:
         cause = "it is not in the cache, and huggingface.co is out of reach or refuses it"
-    except (errors.EntryNotFoundError, errors.RepositoryNotFoundError):
-        cause = f"there is no such folder, and no such public repository with a {config} on huggingface.co"
-    except OSError as error:
+    except errors.RepositoryNotFoundError:
+        cause = "there is no such folder, and no such public model on huggingface.co"
+    except Exception as error:  # the HTTP client's errors share no base with the hub's
         cause = str(error).strip().partition("\n")[0].rstrip(".")
     raise InputError(f"Cannot get {reference}: {cause}. A folder with its files can be named instead.")
 

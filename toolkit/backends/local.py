@@ -54,7 +54,11 @@ class LocalBackend(ABC):
 
     def identity(self) -> dict[str, Any]:
         spec = self._spec
-        settings = {"quantization": spec.quantization, "chat": spec.chat, "input": spec.max_input_tokens}
+        settings: dict[str, object] = {
+            "quantization": spec.quantization,
+            "chat": spec.chat,
+            "input": spec.max_input_tokens,
+        }
         if not self.batch_invariant:  # then rounding depends on how the work is done
             settings |= {"device": self._device.type, "engine": spec.engine, "batch_size": spec.batch_size}
         given = {name: value for name, value in settings.items() if value is not None}

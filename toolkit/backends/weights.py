@@ -47,6 +47,7 @@ def load_weights(spec: TransformersModel, device: torch.device, dtype: torch.dty
         ignore_mismatched_sizes=True,  # so that they are reported below
         **_quantization(spec),
     )
+    model.name_or_path = spec.weights  # an adapter trained on it records this, and not the cache's folder
     # transformers fills such gaps with random numbers, which would be scored as the model.
     if absent := sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]):
         raise InputError(
