@@ -14,8 +14,18 @@ from toolkit.data.loading import load_dataset
 from toolkit.data.tables import read_table
 from toolkit.specs.loading import load_task
 
-CLEAN = 'text,verdict\n"Lovely soup, and quick",good\nCold chips; rude waiter,bad\n"A ""fine"" café",good\nNever again,bad\n'
-SEMICOLONS = 'text;verdict\nLovely soup, and quick;good\n"Cold chips; rude waiter";bad\n"A ""fine"" café";good\nNever again;bad\n'
+CLEAN = """text,verdict
+"Lovely soup, and quick",good
+Cold chips; rude waiter,bad
+"A ""fine"" café",good
+Never again,bad
+"""
+SEMICOLONS = """text;verdict
+Lovely soup, and quick;good
+"Cold chips; rude waiter";bad
+"A ""fine"" café";good
+Never again;bad
+"""
 ROWS = [{"text": text, "verdict": verdict} for text, verdict in REVIEWS]
 
 
@@ -35,6 +45,10 @@ def fingerprint():
         ("a.csv", "Reviews, March, all branches\n\n" + CLEAN.replace("bad\n", "bad\n,\n")),
         ("a.csv", CLEAN.replace("\n", ",,\n")),
         ("a.tsv", "text\tverdict\n" + "".join(f"{text}\t{verdict}\n" for text, verdict in REVIEWS)),
+        (
+            "a.csv",
+            "".join(f"{row - 1 if row else ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+        ),
         ("a.json", json.dumps(ROWS, indent=4)),
         ("a.json", "\n".join(map(json.dumps, ROWS))),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(json.dumps(dict(reversed(row.items()))) for row in ROWS)),
@@ -87,6 +101,7 @@ def test_numbers_stay_as_written(name, content):
         ),
         ("a.csv", b"text,verdict\nNice,god\n", "a.csv, line 2: the gold answer 'god' is not a label"),
         ("a.csv", b"text,verdict,Verdict\nNice,good,bad\n", "two columns are named 'verdict'"),
+        ("a.csv", b"text,verdict,,\nNice,good,warm,\n", "a.csv, line 2: 4 values under 2 columns"),
         ("a.csv", b"text,verdict\n", "no rows"),
         ("a.csv", b"", "no rows"),
         ("a.jsonl", b'{"text": "a", "verdict": "good"}\n{"text": \n', "a.jsonl, line 2, column"),
@@ -96,7 +111,7 @@ def test_numbers_stay_as_written(name, content):
         ("a.parquet", b"PAR1", "not a readable Parquet file"),
         ("a.xlsx", b"PK", "expected a .json"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_bad_file_is_named_with_the_place_and_cause(cli, name, content, message):
     review_task(name)

@@ -91,8 +91,14 @@ def test_without_a_network_the_message_says_what_to_put_where(cli, server):
     server.server_close()
     Path("data").mkdir()
     error = cli("score", "--task", "reviews", "--predictions", "p.txt", "--data-dir", "data", status=2).err
-    assert f"{server.url}/r.json" in error
-    assert "Put it at data/own/reviews.json" in error
+    assert f"{server.url}/r.json (the connection failed). Put it at data/own/reviews.json" in error
+
+
+def test_a_new_path_never_falls_back_on_the_old_address(cli, server):
+    pinned(server)
+    write("tasks/mine.yaml", "extends: reviews\ndata: {splits: {test: {path: mine.json}}}")
+    assert "mine needs mine.json" in cli("score", "--task", "mine", "--predictions", "p.txt", status=2).err
+    assert server.paths == []
 
 
 def test_a_download_that_is_killed_leaves_nothing_half_done(cli, server):

@@ -42,8 +42,13 @@ def jsonl(rows):
         ),
         ("p.csv", ",pred\n" + "".join(f"{row},{out}\n" for row, out in enumerate(QUOTED))),
         ("p.csv", "index,my_model\n" + "".join(f"{row},{out}\n" for row, out in enumerate(QUOTED))),
+        ("p.csv", "".join(f"{out}\n" for out in QUOTED)),
+        (
+            "p.csv",
+            "Unnamed: 0,my_model,index\n" + "".join(f"{n},{QUOTED[7 - n]},{7 - n}.0\n" for n in range(8)),
+        ),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_every_layout_gives_the_same_score(cli, name, content):
     Path(name).write_bytes(content.encode())
@@ -83,8 +88,25 @@ def test_every_layout_gives_the_same_score(cli, name, content):
             "row 1: its 'news' is that of row 7",
         ),
         ("p.csv", "a,b\n" + "1,2\n" * 7, "no header names a column"),
+        ("p.csv", ",pred\n" + "".join(f"{7 - row},1\n" for row in range(8)), "first column are out of order"),
+        ("p.jsonl", jsonl({"doc_id": 7 - row, "pred": 1} for row in range(8)), "'doc_id' are out of order"),
+        (
+            "p.jsonl",
+            jsonl({"masked headline": row["masked headline"], "pred": 1} for row in ROWS[::-1]),
+            "its 'masked headline' is that of row 7",
+        ),
+        ("p.jsonl", jsonl({"output": row["ans"], "result": "1"} for row in ROWS), "'output' equals the gold"),
+        (
+            "p.json",
+            json.dumps([row | {"ans": float(str(row["ans"]).replace(",", ""))} for row in ROWS]),
+            "'ans' equals the gold",
+        ),
+        ("p.txt", jsonl({"output": "1", "answer": row["ans"]} for row in ROWS), "Save it as .jsonl"),
+        ("p.txt", "".join(f"guess 1\t{row['ans']}\n" for row in ROWS), "Save it as .tsv"),
+        ("p.json", json.dumps({"pred": dict(enumerate(OUTPUTS))}), "orient='records'"),
+        ("p.csv", "0\n" + "1\n" * 8, "If its first line is a header"),
     ],
-    ids=range(13),
+    ids=range(22),
 )
 def test_a_doubtful_file_is_refused(cli, name, content, message):
     write(name, content)
@@ -96,6 +118,84 @@ def test_a_named_column_is_taken_at_its_word(cli):
     write("p.json", json.dumps(ROWS))
     assert cli(*SCORE, "p.json", "--column", "ANS").json["metrics"]["accuracy"]["value"] == 100
     assert "Did you mean 'ans'?" in cli(*SCORE, "p.json", "--column", "anss", status=2).err
+
+
+def test_a_first_output_that_looks_like_a_header_shifts_nothing(cli):
+    write("p.txt", "Answer:\n" + LINES.partition("\n")[2] + "\n")
+    assert cli(*SCORE, "p.txt").json["metrics"]["accuracy"]["value"] == 50
+
+
+def test_a_shift_that_keeps_the_count_is_pointed_out(cli):
+    write("p.txt", "My results\n" + LINES)
+    assert "The rows look shifted: 4 predictions" in cli(*SCORE, "p.txt").err
+    write("p.txt", LINES)
+    assert "shifted" not in cli(*SCORE, "p.txt").err
+
+
+def test_numbers_that_are_spelt_otherwise_are_wrong_and_the_cause_is_named(cli):
+    write_jsonl("n.jsonl", [{"n": gold} for gold in ("5", "09", "1,500", "2.5", "9/11", "3", "4", "6")])
+    write("n.yaml", "data: {splits: {test: n.jsonl}}\nanswer: {gold: '{{ n }}', type: numeral}")
+    write("p.json", '[5.0, 9, 1500, "2,5", "9/11", 3, -4, 60]')
+    outcome = cli("score", "--task", "n.yaml", "--predictions", "p.json", "--json")
+    assert outcome.json["metrics"]["accuracy"]["value"] == 25
+    assert "4 of the answers equal the gold as numbers but not as text" in outcome.err
+    assert "row 0 has 5.0 for 5" in outcome.json["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("task", "file", "column", "spell"),
+    [
+        ("qp_comment", "qp", "magnitude", float),
+        ("qp_headline", "qp", "magnitude", int),
+        ("nquad", "nquad", "ans", float),
+        ("nquad", "nquad", "ans", "ABCD".__getitem__),
+        ("qqa", "qqa", "answer", str),
+        ("qnli_stress", "qnli", "answer", str.upper),
+    ],
+)
+def test_semeval_files_in_the_coding_of_the_data(task, file, column, spell):
+    rows = [row | {column: spell(row[column])} for row in read_jsonl(BUILTIN / f"tasks/samples/{file}.jsonl")]
+    with pytest.raises(toolkit.InputError, match="equals the gold"):
+        toolkit.score(task, write("p.json", json.dumps(rows)), split="sample")
+    rows[0][column] = None
+    run = toolkit.score(task, write("p.json", json.dumps(rows)), split="sample", metrics=["accuracy"])
+    assert run.metrics["accuracy"].value == pytest.approx(100 - 100 / len(rows))
+
+
+def test_a_coded_copy_of_the_gold_is_refused():
+    write_jsonl("p.jsonl", [{"label": code} for code in (0, 1, 2, 0, 1, 2)])
+    with pytest.raises(toolkit.InputError, match="equals the gold"):
+        toolkit.score(
+            "qnli_rte", "p.jsonl", split="sample", labels=["entailment", "contradiction", "neutral"]
+        )
+
+
+def test_ids_and_indices_of_the_data_itself_pair_rows():
+    rows = [{"id": 70 - n, "index": (n + 1) % 3, "text": f"t{n}", "n": n} for n in range(3)]
+    write_jsonl("n.jsonl", rows)
+    task = write(
+        "n.yaml", "data: {splits: {test: n.jsonl}, fields: {t: text, n: n}}\nanswer: {gold: '{{ n }}'}"
+    )
+    by_id = write_jsonl("a.jsonl", [{"id": row["id"], "pred": row["n"]} for row in rows[::-1]])
+    copied = write_jsonl("b.jsonl", [{"index": row["index"], "pred": row["n"]} for row in rows])
+    assert [toolkit.score(task, file).metrics["accuracy"].value for file in (by_id, copied)] == [100, 100]
+
+
+@pytest.mark.parametrize("given", [dict.fromkeys(range(8), "1"), [b"1"] * 8, 7])
+def test_python_values_that_are_no_list_of_outputs_are_refused(given):
+    with pytest.raises(toolkit.InputError, match="not "):
+        toolkit.score("numhg_reasoning", given, split="sample")
+
+
+def test_the_odd_proof_lines_score_through_a_file_as_the_official_scorer_does(corpus):
+    cases = json.loads((corpus / "golden/entailmentbank/odd_cases.json").read_text())
+    case = next(case for case in cases if case["name"] == "jsonl_for_task1")
+    rows = read_jsonl(corpus / "data/entailmentbank/task_1/dev.jsonl")
+    lines = [{"id": row["id"], "prediction": ""} for row in rows]
+    lines[case["index"]] = json.loads(case["line"])
+    options = {"split": "dev", "data_dir": corpus / "data", "metrics": ["steps"], "protocol": "official"}
+    run = toolkit.score("entailmentbank_task1", write_jsonl("p.jsonl", lines), **options)
+    assert run.statistics().per_example("steps_f1")[case["index"]] == 100 * case["scores"]["steps"]["F1"] > 0
 
 
 def test_numbers_for_labels_need_their_meaning(cli):

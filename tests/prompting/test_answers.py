@@ -29,6 +29,20 @@ def reader(name, variant=None, protocol="default", **changes):
         ("The blank should be filled with **46**, as 9 were recovered.", "46"),
         ("12 adults and 5 children make 17.", "17"),
         (r"So \boxed{17} of 20", "17"),
+        ("46\n\nThe article says that 9 were recovered.", "46"),
+        ("46, because the other 9 were recovered.", "46"),
+        ("46 (the other 9 were recovered)", "46"),
+        ("It is 7, not 5.", "7"),
+        ("More than 40 were hurt.", "40"),
+        ("The answer is approximately 17, from 12 and 5.", "17"),
+        ("The missing number in the headline is 46. Only 9 were found.", "46"),
+        ("**Step 1:** Find 12 and 5.\n**Step 2:** They make 17.", "17"),
+        ("Answer:\n1. There are 12 and 5.\n2. They make 17.", "17"),
+        ('{"answer": 46, "confidence": 0.9}', "46"),
+        ("<answer>46</answer> of 55", "46"),
+        (r"So $\boxed{1{,}500}$.", "1,500"),
+        ("答案是-5", "-5"),
+        ("答案應該是４６，另有9個尋回。", "46"),
         ("<think>The answer is 3</think>\n4", "4"),
         ("<think>The answer is 3", None),
         ("It is 5 or 6", None),
@@ -65,7 +79,23 @@ def test_a_marked_answer_follows_the_first_marker_that_has_one(variant, output, 
         ("qnli_rte", "One might say neutral. The answer is: **entailment** (hardly neutral)", "entailment"),
         ("qnli_rte", "entailment or neutral", None),
         ("qnli_rte", "not entailment", None),
+        ("qnli_rte", "It is neutral: there is no entailment or contradiction.", "neutral"),
+        ("qnli_rte", "The relation is entailment. Some would call it neutral.", "entailment"),
+        ("qnli_rte", "This is **neutral**. Were it 25, we would have a contradiction.", "neutral"),
+        ("qnli_rte", "Entailment or neutral? I think neutral.", "neutral"),
         ("qnli_rte", "yes", None),
+        ("qp_comment", "The missing number is 5, so it has 1 digit.", "1"),
+        ("qqa", "Option 1 is incorrect. Option 2 fits.", "Option 2"),
+        ("qqa", "Option 1 is smooth, but Option 2 is correct.", "Option 2"),
+        ("qqa", "I choose Option 1, since Option 2 is rough.", "Option 1"),
+        ("qqa", "The answer is the concrete.", "Option 2"),
+        ("nquad", "A is wrong and B is correct, while C is too high.", "B"),
+        ("nquad", "我選B，因為C太大。", "B"),
+        ("nquad", "答案應為選項C，D是門市數。", "C"),
+        ("nquad", "A不正確，應是C，而非D。", "C"),
+        ("nquad", "答案：（Ｃ）", "C"),
+        ("nquad", "答案是12%。", "C"),
+        ("nquad", r"So \boxed{\text{B}}, far from D", "B"),
         ("qp_comment", "03", "3"),
         ("qp_comment", "25", None),
         ("qp_comment", "2.5", None),
@@ -96,6 +126,7 @@ def test_the_official_protocol_reads_no_prose():
 
 def test_text_is_read_past_a_heading_or_by_pattern():
     assert reader("numhg_headline")("Sure!\n**Headline:** Ship Loses 46\nHope it helps") == "Ship Loses 46"
+    assert reader("numhg_headline")("Sure! Here is a short headline:\n\nShip Loses 46") == "Ship Loses 46"
     assert reader("numhg_headline")("Police: 3 Dead") == "Police: 3 Dead"
     assert reader("numhg_headline", **{"answer.pattern": "<b>(.*?)</b>"})("<b>a</b> <b>c</b>") == "c"
 
@@ -106,3 +137,17 @@ def test_text_is_read_past_a_heading_or_by_pattern():
 )
 def test_any_numeral_survives_prose(numeral, prose):
     assert reader("numhg_reasoning")(f"{prose} 77 {prose} the answer is {numeral}. {prose}") == numeral
+
+
+@pytest.mark.parametrize("filler", ["**1", "*", "\n", "1 "])
+@pytest.mark.parametrize(
+    ("task", "ending", "answer"),
+    [
+        ("numhg_reasoning", "\nSo **7**", "7"),
+        ("qp_comment", "\nLabel: 7", "7"),
+        ("numhg_headline", "\nTitle: x", "x"),
+    ],
+)
+def test_a_long_output_is_read(task, ending, answer, filler):
+    """In quadratic time, some of these take minutes."""
+    assert reader(task)(f"Title: a {filler * 40_000} b{ending}") == answer

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -45,14 +47,87 @@ def test_tasks_and_models_list_and_show(cli):
             "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
             "100,000 values",
         ),
+        ("metrics: accuracy", "line 9: metrics: expected a list"),
+        ("metrics: [accuracy, steps]", "line 9: metrics: steps cannot be computed"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_mistake_names_its_file_and_cause(cli, extra, message):
     path = review_task(extra=extra)
     error = cli("validate", path, status=2).err
     assert str(path) in error
     assert message in error
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("answer: {type: lable}", "answer.type: should be .* Did you mean 'label'"),
+        ("prompt: {template: '{{ txet }}'}", "prompt.template: in row 0, .* Did you mean 'text'"),
+        ("prompt: {template: '{{ text | uper }}'}", "prompt.template: .* Did you mean 'upper'"),
+        ("prompt: {instruction: '{% if text %}'}", "prompt.instruction: line 1 of"),
+        ("answer: {gold: '{{ verdikt }}'}", "answer.gold: .* Did you mean 'verdict'"),
+        ("answer: {options: text}", "answer.options: expected a list"),
+        ("data: {identity: [txet]}", "data.identity: .* Did you mean 'text'"),
+        ("metrics: [acuracy]", "metrics: .* Did you mean 'accuracy'"),
+    ],
+)
+def test_validate_and_eval_name_the_line_and_key_of_a_mistake(cli, change, message):
+    review_task()
+    write("tasks/mine.yaml", f"extends: reviews\n{change}")
+    assert re.search(f"mine.yaml, line 2: {message}", cli("validate", "mine", status=2).err)
+    with pytest.raises(toolkit.InputError, match=f"mine.yaml, line 2: {message}"):
+        toolkit.evaluate("mine", lambda prompt: "It is good")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("{answer: {choose: likelihood}, prompt: {target: '{{ verdict }}'}}", "must use 'gold'"),
+        ("prompt: {target: good or bad}", "no right answer can be read"),
+        ("prompt: {demonstrations: {k: 1, select: similar, by: txet}}", "Did you mean 'text'?"),
+        ("prompt: {demonstrations: {k: 1}}", "there is no split 'train'"),
+        ("data: {splits: {test: absent.csv, sample: reviews.jsonl}}", "mine needs absent.csv"),
+    ],
+)
+def test_validate_finds_what_would_stop_a_run(cli, change, message):
+    review_task()
+    write(
+        "tasks/mine.yaml",
+        f"<<: {change}\nextends: reviews" if change[0] == "{" else f"{change}\nextends: reviews",
+    )
+    assert message in cli("validate", "mine", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("template", "warning"), [("{text}", "uses no field"), ("{{ text }} {{ Verdict }}", "the gold answer")]
+)
+def test_a_prompt_that_measures_nothing_is_pointed_out(cli, template, warning):
+    review_task()
+    setting = f"prompt.template='{template}'"
+    assert warning in cli("validate", "reviews", "--set", setting).out
+    assert warning in toolkit.evaluate("reviews", str, sets=[setting]).record.scores.notes[0]
+
+
+def test_a_field_may_be_named_like_a_function_of_jinja(cli):
+    write("t.csv", "range,n\n5 to 9,7")
+    write(
+        "t.yaml",
+        """
+        data: {splits: {test: t.csv}}
+        prompt: {template: "{{ range }} {{ dict(a=1).a }}"}
+        answer: {gold: "{{ n }}"}
+        """,
+    )
+    assert cli("tasks", "t.yaml", "--json").json["rendered_prompt"] == "5 to 9 1"
+
+
+def test_a_file_that_shadows_a_built_in_task_says_so():
+    assert not toolkit.score("qqa", ["Option 1"] * 6, split="sample").record.scores.notes
+    write("tasks/qqa.yaml", "extends: qqa\ngeneration: {max_new_tokens: 3}")
+    run = toolkit.score("qqa", ["Option 1"] * 6, split="sample")
+    assert run.task().generation.max_new_tokens == 3
+    assert "your own file" in run.record.scores.notes[0]
 
 
 def test_extends_then_variant_then_set(cli):

@@ -59,6 +59,8 @@ def warnings(run: Run) -> Iterator[str]:
         yield f"Contaminated: the model was trained on {record.overlap.rows:,} of the scored rows."
     elif record.overlap.rows:
         yield f"The task's own training rows repeat {record.overlap.rows:,} of the scored rows."
+    if 2 * record.scores.unreadable_answers > record.n:
+        yield f"Most outputs have no readable answer. `toolkit report {run.folder}` shows them."
     yield from record.scores.notes
 
 
@@ -66,14 +68,20 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
     """The mean of a group's main metrics, for each system and seed that has every one of them."""
     overall = []
     for group in groups:
-        values: dict[tuple[str, int | None], dict[str, float]] = defaultdict(dict)
+        members: dict[tuple[str, int | None], list[Run]] = defaultdict(list)
         for run in runs:
-            if run.record.task in group.tasks and (score := run.metrics.get(run.record.main_metric)):
-                values[run.record.system, run.record.seed][run.record.task] = score.value
+            if run.record.task in group.tasks and run.record.main_metric in run.metrics:
+                members[run.record.system, run.record.seed].append(run)
         overall += [
-            {"group": group.name, "system": system, "seed": seed, "value": fmean(by_task.values())}
-            for (system, seed), by_task in values.items()
-            if by_task.keys() == set(group.tasks)
+            {
+                "group": group.name,
+                "system": system,
+                "seed": seed,
+                "value": fmean(run.metrics[run.record.main_metric].value for run in found),
+                "limited": any(run.record.limit or run.record.fold for run in found),
+            }
+            for (system, seed), found in members.items()
+            if {run.record.task for run in found} == set(group.tasks)
         ]
     return overall
 
@@ -90,13 +98,15 @@ def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
             if record.main_metric in run.metrics
             else next(iter(run.metrics), record.main_metric)
         )
-        columns[column := f"{record.task} {key} ({_rows(run)})"] = None
+        column = f"{record.task} {key} ({_rows(run)})"
+        columns[column] = None
         scored = cells[record.system][column]
         if score := run.metrics.get(key):
             scored.append(score.value)
             intervals[record.system, column] = f" [{score.low:.2f}, {score.high:.2f}]"
     for overall in overall_scores(runs, groups):
-        columns[column := f"{overall['group']} overall"] = None
+        column = f"{overall['group']} overall{' (limited)' if overall['limited'] else ''}"
+        columns[column] = None
         cells[overall["system"]][column].append(overall["value"])
 
     def cell(system: str, column: str) -> Cell:

@@ -8,7 +8,7 @@ import typer
 from toolkit.analysis.tables import Table
 from toolkit.cli import options
 from toolkit.cli.output import out, print_json
-from toolkit.core.console import say
+from toolkit.core.console import printable, say
 from toolkit.core.errors import InputError, MissingDataError, ToolkitError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def tasks(
         from toolkit.evaluation.validating import try_task
 
         task = load_task(name, variant, Overrides.parse(sets or ()).only_task())
-        trial = try_task(task, split, data_dir)
+        trial = try_task(task, split, data_dir, rows=50)
         extras = {"variants": ", ".join(task.variants or ()), "rendered_prompt": trial.prompt}
         _show(task, extras | {"rendered_target": trial.target}, as_json)
 
@@ -75,9 +75,8 @@ def data(
     from toolkit.specs.loading import load_tasks, spec_names
 
     files, failures = [], []
-    for spec in {
-        each.name: each for name in task or spec_names("tasks") for each in load_tasks(name)
-    }.values():
+    specs = {each.name: each for name in task or spec_names("tasks") for each in load_tasks(name)}
+    for spec in specs.values():
         for part, source in real_sources(spec).items():
             if split not in (None, part):
                 continue
@@ -122,7 +121,7 @@ def validate(
     for kind, name in wanted:
         try:
             for line in validate_spec(kind, name, variant, changes, split, data_dir):
-                out.print(line, soft_wrap=True)
+                out.print(printable(line), soft_wrap=True)
         except InputError as error:
             say(str(error), "red")
             faults += 1
@@ -170,4 +169,4 @@ def _show(spec: "Spec", extras: dict[str, str | None], as_json: bool) -> None:
     for name, text in extras.items():
         if text:
             out.print(f"{name.replace('_', ' ').capitalize()}:", style="bold")
-            out.print(f"{text}\n", soft_wrap=True)
+            out.print(f"{printable(text)}\n", soft_wrap=True)

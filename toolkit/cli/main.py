@@ -1,17 +1,24 @@
 """The `toolkit` command."""
 
+import errno
+import gc
+import io
+import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from toolkit.cli import analysis, catalogue, evaluate, leaderboard, proofs, train
-from toolkit.core.console import console, say
-from toolkit.core.errors import ToolkitError
+from toolkit.core.console import say
+from toolkit.core.errors import InputError, ToolkitError
 
 FAULT = 4
 INTERRUPTED = 130
+CLOSED_PIPE = 141
+_BAD_PATH = (errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG)
 
 app = typer.Typer(name="toolkit", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -51,20 +58,56 @@ app.command()(proofs.export_prover_examples)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exit status 1 is kept for the verdicts of `check` and `verify`, so no failure may fall through to it."""
+    # Imports and data sets make millions of objects that live on, and the usual 700 would walk them often.
+    gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="toolkit")
+        sys.exit(_run(arguments))
+    except SystemExit as stop:
+        # rich ends with status 1 if the pipe that an error's message goes to is closed.
+        sys.exit(CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else stop.code)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    """The exit status. 1 is kept for the verdicts of `check` and `verify`, so no failure may give it."""
+    try:
+        try:
+            app(arguments, prog_name="toolkit")
+        finally:
+            sys.stdout.flush()
+    except SystemExit as stop:
+        return _status_of(stop)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it ends.
+        return CLOSED_PIPE
     except ToolkitError as error:
         say(f"Error: {error}", "red")
-        sys.exit(error.exit_status)
+        return error.exit_status
     except OSError as error:
         say(f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", "red")
-        sys.exit(ToolkitError.exit_status)
-    except SystemExit as stop:
-        if stop.code == INTERRUPTED:
-            say("Interrupted. What was finished is saved, and the same command goes on from there.")
-        raise
-    except Exception:
-        console.print_exception(max_frames=8)
-        say("This is a fault in toolkit or a library that it calls.", "red")
-        sys.exit(FAULT)
+        return (InputError if error.errno in _BAD_PATH else ToolkitError).exit_status
+    except MemoryError:
+        say("Error: there is not enough memory.", "red")
+        return ToolkitError.exit_status
+    except Exception as error:
+        return _fault(error)
+    return 0
+
+
+def _status_of(stop: SystemExit) -> int:
+    """typer turns a closed pipe, an abort and an EOFError into status 1, and a library may exit with it."""
+    cause = stop.__context__
+    if isinstance(cause, BrokenPipeError):
+        return CLOSED_PIPE
+    if stop.code == INTERRUPTED:
+        say("Interrupted. What was finished is saved, and the same command goes on from there.")
+    if isinstance(stop.code, int | None) and (stop.code != 1 or isinstance(cause, typer.Exit)):
+        return stop.code or 0
+    return _fault(stop)
+
+
+def _fault(error: BaseException) -> int:
+    say("".join(traceback.format_exception(error, limit=-8)))
+    say("This is a fault in toolkit or a library that it calls.", "red")
+    return FAULT

@@ -1,5 +1,6 @@
 """Messages and progress, on standard error."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,8 +13,17 @@ from rich.text import Text
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
+# Control characters drive terminals, the direction marks reorder text, and surrogates cannot be encoded.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, but for newlines and tabs."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def say(message: str, style: str = "") -> None:
-    console.print(message, style=style, soft_wrap=True)
+    console.print(printable(message), style=style, soft_wrap=True)
 
 
 class _PaceColumn(ProgressColumn):
@@ -38,5 +48,5 @@ def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[
         _PaceColumn(),
     )
     with Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=2) as bar:
-        task = bar.add_task(description, total=total, completed=done, done_before=done)
+        task = bar.add_task(printable(description), total=total, completed=done, done_before=done)
         yield lambda steps: bar.advance(task, steps)

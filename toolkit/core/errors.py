@@ -1,6 +1,6 @@
 """Errors that are shown as a message, each with the command's exit status."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -22,10 +22,16 @@ class MissingDataError(InputError):
 
 def did_you_mean(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or all of them if none is near."""
-    names = sorted(valid)
-    if nearest := get_close_matches(name.lower(), names, n=1, cutoff=0.5):
-        return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {', '.join(names)}." if names else "There are none."
+    names = sorted(map(str, valid))
+    by_lower_case = {each.lower(): each for each in names}
+    if nearest := get_close_matches(name[:200].lower(), by_lower_case, n=1, cutoff=0.5):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {listed(names, 100)}." if names else "There are none."
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(f"{item!s:.80}" for item in items[:most]) + more
 
 
 def missing_extra(extra: str, purpose: str) -> InputError:

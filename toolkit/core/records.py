@@ -32,6 +32,8 @@ class Dataset:
     """Of the whole split's content, whatever its formatting."""
     whole: Sequence[Example]
     """All rows of the split."""
+    columns: Sequence[str] = ()
+    """Those of the split's file, with the ones that are no field."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,7 @@ def load_dataset(
     download: bool = True,
 ) -> Dataset:
     split = split or task.data.default_split
-    whole = _read_examples(task, split, data_dir, download)
+    whole, columns = _read_examples(task, split, data_dir, download)
     chosen = whole
     if fold is not None:
         if not (folds := fold_count(task, split)):
@@ -39,7 +39,7 @@ def load_dataset(
         chosen = [example for example in whole if example.fold == fold]
     if limit is not None and limit < 1:
         raise InputError(f"--limit {limit}: at least one row is needed.")
-    return Dataset(split, chosen[:limit], fingerprint(whole), whole)
+    return Dataset(split, chosen[:limit], fingerprint(whole), whole, columns)
 
 
 def fold_count(task: Task, split: str) -> int | None:
@@ -53,10 +53,12 @@ def training_examples(
     if fold_count(task, split):
         if fold is None:
             raise InputError(f"{task.name} is cross-validated: its training rows depend on the fold.")
-        return [
-            example for example in _read_examples(task, split, data_dir, download) if example.fold != fold
-        ]
-    return _read_examples(task, "sample_train" if split == SAMPLE else "train", data_dir, download)
+        whole, _ = _read_examples(task, split, data_dir, download)
+        return [example for example in whole if example.fold != fold]
+    name = "sample_train" if split == SAMPLE else "train"
+    if name not in task.data.splits:
+        raise task.mistake("data.splits", f"there is no split '{name}', for training and demonstrations.")
+    return _read_examples(task, name, data_dir, download)[0]
 
 
 def load_corpus(task: Task, split: str, data_dir: Path | None, *, download: bool = True) -> list[str]:
@@ -96,12 +98,8 @@ def split_source(task: Task, split: str) -> Source:
 def read_split(task: Task, split: str, data_dir: Path | None, download: bool = True) -> Table:
     """A split's rows as its file has them."""
     path = obtain_file(task, split_source(task, split), data_dir, download=download)
-    templates = [task.answer.gold, task.prompt.template if task.prompt else ""]
-    table = read_table(
-        path, [*task.data.fields.values()] or [name for t in templates for name in variables(t)]
-    )
-    while len(table.rows) > 1 and not any(table.rows[-1].values()):
-        table.rows.pop()
+    table = read_table(path, _expected_columns(task))
+    table.drop_empty_end(keep=1)
     if not any(table.rows[0].values()):
         raise InputError(f"{table.place(0)}: there are no values.")
     return table
@@ -114,56 +112,67 @@ def written_example(task: Task, fields: Mapping[str, Any]) -> Example:
 
 def joined_task(task: Task, join: Join) -> Task:
     beside = task.locate(f"{join.task}.yaml") or task.locate(join.task)
-    return load_task(beside) if beside else builtin_task(join.task)
+    with task.blaming("data.join.task"):
+        return load_task(beside) if beside and beside.is_file() else builtin_task(join.task)
+
+
+def _expected_columns(task: Task) -> list[str]:
+    """A mistake in one of the task's main templates shows here first."""
+    with task.blaming("answer.gold"):
+        used = variables(task.answer.gold)
+    for key in ("template", "instruction") if task.prompt else ():
+        with task.blaming(f"prompt.{key}"):
+            used += variables(getattr(task.prompt, key))
+    return list(task.data.fields.values() or used)
 
 
 def _corpus_source(task: Task, split: str) -> Source | None:
     return task.data.sample_corpus if split == SAMPLE else task.data.corpus
 
 
-def _read_examples(task: Task, split: str, data_dir: Path | None, download: bool = True) -> list[Example]:
+def _read_examples(
+    task: Task, split: str, data_dir: Path | None, download: bool
+) -> tuple[list[Example], list[str]]:
+    """The examples, and the columns of their file."""
     table = read_split(task, split, data_dir, download)
     rows = _named_fields(task, table)
     if join := task.data.join:
         other = joined_task(task, join)
-        _join(
-            rows,
-            _named_fields(other, partner := read_split(other, split, data_dir, download)),
-            join,
-            table,
-            partner,
-        )
+        partner = read_split(other, split, data_dir, download)
+        with task.blaming("data.join"):
+            _join(rows, _named_fields(other, partner), join, table, partner)
     folds = _fold_numbers(len(rows), fold_count(task, split), table)
+    columns = table.columns()
+    table.rows.clear()  # The columns that are no field can be most of the memory.
     examples = []
     for index, fields in enumerate(rows):
         try:
-            examples.append(
-                Example(index, fields, _gold(task, fields), _content_key(task, fields), folds[index])
-            )
+            gold, key = _gold(task, fields), _content_key(task, fields)
         except InputError as error:
             raise InputError(f"{table.place(index)}: {error}") from None
-    return examples
+        examples.append(Example(index, fields, gold, key, folds[index]))
+    return examples, columns
 
 
 def _named_fields(task: Task, table: Table) -> list[Row]:
-    columns = task.data.fields or {plain_name(column): column for column in table.columns()}
+    columns = task.data.fields or {name: column for column in table.columns() if (name := plain_name(column))}
     values = [table.column(column, required=bool(task.data.fields)) for column in columns.values()]
-    return [
-        {name: "" if value is None else value for name, value in zip(columns, row, strict=True)}
-        for row in zip(*values, strict=True)
-    ]
+    values = [["" if value is None else value for value in column] for column in values]
+    if not values:
+        raise InputError(f"{table.path}: no column has a name.")
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
 
 
 def _join(rows: list[Row], others: list[Row], join: Join, table: Table, partner: Table) -> None:
     for name in [*join.fields.values(), *filter(None, [join.key])]:
         if name not in others[0]:
-            raise InputError(f"data.join: {join.task} has no field '{name}'. {did_you_mean(name, others[0])}")
+            raise InputError(f"{join.task} has no field '{name}'. {did_you_mean(name, others[0])}")
     if join.key:
         matches = defaultdict(list)
         for other in others:
-            matches[other[join.key]].append(other)
+            matches[str(other[join.key])].append(other)
         for row in rows:
-            found = matches.get(row.get(join.key), [])
+            found = matches.get(str(row.get(join.key)), [])
             row |= {name: [other[field] for other in found] for name, field in join.fields.items()}
         return
     if len(rows) != len(others):
@@ -187,11 +196,14 @@ def _fold_numbers(rows: int, folds: int | None, table: Table) -> Sequence[int | 
 
 def _gold(task: Task, fields: Mapping[str, Any]) -> str:
     answer = task.answer
-    used = tuple((name, fields.get(name)) for name in variables(answer.gold))
-    if answer.labels and all(isinstance(value, str) for _, value in used):
-        gold = _render_label(answer.gold, used)
-    else:
-        gold = render_fields(answer.gold, fields)
+    used = tuple([(name, fields.get(name)) for name in variables(answer.gold)])
+    try:
+        if answer.labels and all(isinstance(value, str) for _, value in used):
+            gold = _render_label(answer.gold, used)
+        else:
+            gold = render_fields(answer.gold, fields)
+    except InputError as error:
+        raise task.mistake("answer.gold", error) from None
     if not gold:
         raise InputError(f"the gold answer ({answer.gold}) is empty.")
     if not answer.labels or gold in answer.labels:
@@ -213,5 +225,5 @@ def _content_key(task: Task, fields: Mapping[str, Any]) -> str:
         content = " | ".join([str(fields[name]) for name in task.data.identity or sorted(fields)])
     except KeyError as error:
         hint = did_you_mean(error.args[0], fields)
-        raise InputError(f"data.identity names {error}, which is not a field. {hint}") from None
+        raise task.mistake("data.identity", f"{error} is not a field. {hint}") from None
     return hashlib.sha256(ascii("".join(content.casefold().split())).encode()).hexdigest()[:16]

@@ -28,7 +28,7 @@ def find_file(task: Task, source: Source, data_dir: Path | None) -> Path | None:
     """The source's file, if it is at hand."""
     if (folder := data_folder(data_dir)) and (folder / source.path).is_file():
         return folder / source.path
-    if beside := task.locate(source.path):
+    if (beside := task.locate(source.path)) and beside.is_file():
         return beside
     if not (source.url or source.hub):
         return Path(source.path) if Path(source.path).is_file() else None
@@ -46,8 +46,7 @@ def obtain_file(task: Task, source: Source, data_dir: Path | None, *, download: 
             try:
                 return find_file(task, source, data_dir) or _download(source, target)
             except OSError as error:
-                reason = error.strerror or type(error).__name__ if error.errno else _first_line(error)
-                cause = f"It could not be fetched from {origin(source)} ({reason})."
+                cause = f"It could not be fetched from {origin(source)} ({_reason(error)})."
     folder = data_folder(data_dir)
     where = f"{folder / source.path}" if folder else f"DIR/{source.path} and pass --data-dir DIR"
     if not (source.url or source.hub or source.hint) and task.folders:
@@ -63,8 +62,13 @@ def origin(source: Source) -> str:
     return source.url or ""
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().split("\n")[0][:200]
+def _reason(error: OSError) -> str:
+    """In a few words. The HTTP library's own message runs to several nested lines."""
+    if (response := getattr(error, "response", None)) is not None:
+        return f"the server answered {response.status_code}"
+    if hasattr(error, "request") or isinstance(error, ConnectionError | TimeoutError):
+        return "the connection failed"
+    return error.strerror or str(error).strip().split("\n")[0][:120]
 
 
 def _cached(source: Source) -> Path:

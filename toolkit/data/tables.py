@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,7 +17,7 @@ from toolkit.data.templates import plain_name
 
 MAX_BYTES = 2_000_000_000
 _SEPARATORS = ",;\t|"
-_TITLE_LINES = 20
+TITLE_LINES = 20
 
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
 Row = dict[str, Any]
@@ -36,6 +38,8 @@ class Table:
 
     def column(self, name: str, *, required: bool = False) -> list[Any]:
         """Each row's value, or None where it has none."""
+        with suppress(KeyError):
+            return [row[name] for row in self.rows]
         read, values = _cell_reader(name), []
         for position, row in enumerate(self.rows):
             try:
@@ -47,9 +51,13 @@ class Table:
                 values.append(None)
         return values
 
+    def drop_empty_end(self, keep: int) -> None:
+        while len(self.rows) > keep and not any(self.rows[-1].values()):
+            self.rows.pop()
+
 
 def read_table(path: Path, expected: Collection[str] = (), *, scalar_column: str | None = None) -> Table:
-    """`expected` column names mark a CSV file's header. JSON values that are no objects get `scalar_column`."""
+    """`expected` names mark a CSV file's header. JSON values that are no objects get `scalar_column`."""
     match path.suffix.lower():
         case ".json" | ".jsonl" | ".ndjson":
             table = _read_json_rows(path)
@@ -58,9 +66,7 @@ def read_table(path: Path, expected: Collection[str] = (), *, scalar_column: str
         case ".parquet":
             table = _read_parquet(path)
         case _:
-            raise InputError(
-                f"{path}: expected a .json, .jsonl, .csv, .tsv or .parquet file. Save it as one."
-            )
+            raise InputError(f"{path}: expected a .json, .jsonl, .csv, .tsv or .parquet file with columns.")
     for position, row in enumerate(table.rows):
         if not isinstance(row, dict):
             if scalar_column is None:
@@ -86,7 +92,7 @@ def _cell_reader(column: str) -> Callable[[Row], Any]:
         if column in row:
             return row[column]
         for name, value in row.items():
-            if plain_name(name) == wanted:
+            if wanted and plain_name(name) == wanted:
                 return value
         if inside is None:
             raise KeyError(column)
@@ -122,9 +128,10 @@ def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
     try:
-        return Table(path, _as_written(pyarrow.parquet.read_table(path).to_pylist()))
+        rows = pyarrow.parquet.read_table(path).to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path}: not a readable Parquet file: {error}") from None
+    return Table(path, [{name: _as_written(value) for name, value in row.items()} for row in rows])
 
 
 def _as_written(value: Any) -> Any:
@@ -142,43 +149,46 @@ def _as_written(value: Any) -> Any:
 
 def _read_csv(path: Path, expected: set[str]) -> Table:
     text = read_text(path, limit=MAX_BYTES)
-    csv.field_size_limit(MAX_BYTES)
     separator, header_line, header = _find_header(text, path, expected)
-    names = [plain_name(name) for name in header if name]
-    if repeated := [name for name in names if names.count(name) > 1]:
+    names = Counter(plain_name(name) or name for name in header if name)
+    if repeated := [name for name, count in names.items() if count > 1]:
         raise InputError(f"{path}, line {header_line}: two columns are named '{repeated[0]}'.")
-    rows, lines = [], []
-    for line, cells in _records(text, separator, path):
+    # pandas writes its row numbers first, under no name.
+    kept = [(position, name) for position, name in enumerate(header) if name or position == 0]
+    width, rows, lines = kept[-1][0] + 1 if kept else 0, [], []
+    for line, cells in csv_records(text, separator, path):
         # An empty line under a single column is an empty value; under several, a gap.
-        if line <= header_line or (len(names) > 1 and not "".join(cells).strip()):
+        if line <= header_line or (len(kept) > 1 and not "".join(cells).strip()):
             continue
-        if "".join(cells[len(header) :]).strip():
+        if "".join(cells[width:]).strip():
             raise InputError(
-                f"{path}, line {line}: {len(cells)} values under {len(header)} columns. "
+                f"{path}, line {line}: {len(cells)} values under {width} columns. "
                 f"Put quotes around values that hold {separator!r}."
             )
         cells += [""] * (len(header) - len(cells))
-        rows.append({name: cell for name, cell in zip(header, cells, strict=False) if name})
+        rows.append({name: cells[position] for position, name in kept})
         lines.append(line)
     return Table(path, rows, lines)
 
 
 def _find_header(text: str, path: Path, expected: set[str]) -> tuple[str, int, list[str]]:
     """The separator and the early line that give the most expected names, or else the most columns."""
-    options = []
+    best, header = None, (_SEPARATORS[0], 0, [""])
     for separator in _SEPARATORS:
-        for line, cells in islice(_records(text[:1_000_000], separator, path, strict=False), _TITLE_LINES):
+        for line, cells in islice(csv_records(text[:1_000_000], separator, path, strict=False), TITLE_LINES):
             names = [cell.strip() for cell in cells]
             found = len(expected.intersection(map(plain_name, names)))
-            options.append(((found, 0 if found else sum(map(bool, names)), -line), (separator, line, names)))
-    if not options:
-        raise InputError(f"{path}: there are no rows.")
-    return max(options, key=lambda option: (option[0], len(option[1][2])))[1]
+            merit = (found, 0 if found else sum(map(bool, names)), -line, len(names))
+            if best is None or merit > best:
+                best, header = merit, (separator, line, names)
+    return header
 
 
-def _records(
+def csv_records(
     text: str, separator: str, path: Path, *, strict: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
+    """Each record's first line, and its cells."""
+    csv.field_size_limit(MAX_BYTES)
     reader = csv.reader(
         io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t", strict=strict
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError, meta
+from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolkit.core.errors import InputError, did_you_mean
@@ -13,6 +13,8 @@ from toolkit.core.records import Example
 from toolkit.numerals import programs, steps
 
 _environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+# Jinja's own names, such as `range`, would hide fields of the same name.
+_FUNCTIONS, _environment.globals = dict(_environment.globals), {}
 _environment.filters |= {
     "squeeze": lambda text: " ".join(text.split()),
     "substitute": lambda text, pattern, new, count=0: re.sub(pattern, new, text, count=count),
@@ -45,27 +47,26 @@ def variables(template: str) -> tuple[str, ...]:
     try:
         return tuple(sorted(meta.find_undeclared_variables(_environment.parse(template))))
     except TemplateSyntaxError as error:
-        raise InputError(f"line {error.lineno} of the template {template!r:.80}: {error.message}") from None
+        unknown = re.match(r"No filter named '(.*)'", str(error.message))
+        hint = f" {did_you_mean(unknown[1], _environment.filters)}" if unknown else ""
+        raise InputError(f"line {error.lineno} of {template!r:.80}: {error.message}{hint}") from None
+    except RecursionError:
+        raise InputError(f"the template {template!r:.80} is nested too deeply.") from None
 
 
 def _apply(template: str, fields: Mapping[str, Any], compile_: Callable[[str], Callable[..., Any]]) -> Any:
     values = {}
     for name in variables(template):
         if (field := name if name in fields else plain_name(name)) not in fields:
+            if name in _FUNCTIONS:
+                values[name] = _FUNCTIONS[name]
+                continue
             hint = did_you_mean(name, fields)
             raise InputError(f"the template {template!r:.80} uses '{name}', which is not a field. {hint}")
         values[name] = fields[field]
     try:
         return compile_(template)(values)
-    except (
-        TemplateError,
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        re.error,
-    ) as error:
+    except Exception as error:  # A template is a user's program, and can fail in any way.
         raise InputError(f"the template {template!r:.80} failed: {error}") from None
 
 

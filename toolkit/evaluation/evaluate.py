@@ -1,7 +1,7 @@
 """Evaluating models on tasks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -13,8 +13,8 @@ from toolkit.evaluation.planning import Plan, plan_run
 from toolkit.evaluation.predicting import predict_missing
 from toolkit.evaluation.recording import run_folder, score_run
 from toolkit.runs.folder import Run
-from toolkit.runs.writer import writing
-from toolkit.specs.loading import load_group
+from toolkit.runs.writer import identified, writing
+from toolkit.specs.loading import find_spec, load_group, load_task
 from toolkit.specs.task import Group
 from toolkit.systems.supplied import Function, InMemory, SuppliedModel, supply
 
@@ -51,24 +51,34 @@ def evaluate_all(
 ) -> Results:
     """Run every model on every task or group with every seed. Each model is loaded once."""
     check_options(options, EvalOptions.__annotations__)
+    if not all(isinstance(each, Sequence) and not isinstance(each, str) for each in (tasks, models, seeds)):
+        raise InputError("evaluate_all takes lists of tasks, models and seeds.")
     results = Results()
-    names: list[str | Path] = []
+    references: list[str | Path] = []
     for task in tasks:
-        group = load_group(task)
-        results.groups += [group] if group else []
-        names += group.tasks if group else [task]
+        if group := load_group(task):
+            with group.blaming("tasks"):
+                names = tuple(load_task(member).name for member in group.tasks)
+            results.groups.append(group.model_copy(update={"tasks": names}))
+        references += group.tasks if group else [task]
+    references = _distinct_tasks(references)
 
     plans: list[Plan] = []
-    for model in models:
+    for position, model in enumerate(models):
+        if model in models[:position]:
+            continue
         given: str | Path | SuppliedModel = model if isinstance(model, str | Path) else supply(model)
-        for name in dict.fromkeys(names):
+        own: list[Plan] = []
+        for reference in references:
             try:
-                if name not in results.missing:
-                    plans += [plan_run(name, given, seed, options) for seed in dict.fromkeys(seeds)]
+                if reference not in results.missing:
+                    own += [plan_run(reference, given, seed, options) for seed in dict.fromkeys(seeds)]
             except MissingDataError as error:
-                if name in tasks:
+                if reference in tasks:
                     raise
-                results.missing[str(name)] = str(error)
+                results.missing[str(reference)] = str(error)
+        taken = {plan.record.system for plan in plans}
+        plans += [_numbered(plan, position + 1) if plan.record.system in taken else plan for plan in own]
     if not plans:
         raise MissingDataError("\n".join(results.missing.values()) or "Name a task, a model and a seed.")
 
@@ -82,6 +92,22 @@ def evaluate_all(
             predict_missing(plan, writer)
             results.runs.append(score_run(writer, plan.task, plan.dataset, plan.metrics, options))
     return results
+
+
+def _distinct_tasks(references: Sequence[str | Path]) -> list[str | Path]:
+    """Each file once. Results go by a task's name, so two files may not share one."""
+    by_file = {find_spec("tasks", reference).resolve(): reference for reference in references}
+    by_name: dict[str, str | Path] = {}
+    for reference in by_file.values():
+        if (other := by_name.setdefault(name := load_task(reference).name, reference)) != reference:
+            raise InputError(f"{other} and {reference} are both named '{name}'. Give one another `name`.")
+    return list(by_name.values())
+
+
+def _numbered(plan: Plan, number: int) -> Plan:
+    """Two models of one name, such as a/final and b/final, would be averaged like the seeds of one."""
+    record = plan.record.model_copy(update={"system": f"{plan.record.system} ({number})"})
+    return replace(plan, record=identified(record))
 
 
 def _weights(plan: Plan) -> object:

@@ -39,7 +39,7 @@ class Plan:
 
 
 def plan_run(task: str | Path, model: str | Path | SuppliedModel, seed: int, options: EvalOptions) -> Plan:
-    """With `train`, missing weights are trained first. Those already there give way only to a changed recipe."""
+    """With `train`, missing weights are trained first. Those there give way only to a changed recipe."""
     if Overrides.parse(options.get("sets") or ()).recipe:
         if not options.get("train"):
             raise InputError("--set recipe.* is for training. Add --train, or use toolkit train.")

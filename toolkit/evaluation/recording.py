@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from toolkit.core.records import Dataset
+from toolkit.evaluation import doubts
 from toolkit.evaluation.options import RunOptions, runtime_of
 from toolkit.runs.environment import hardware, library_versions
 from toolkit.runs.folder import Run
@@ -19,7 +21,11 @@ from toolkit.specs.task import Task
 
 
 def chosen_metrics(task: Task, names: Sequence[str] | None = None) -> list[Metric]:
-    metrics = [load_metric(name) for name in names or task.metrics]
+    if names:
+        metrics = [load_metric(name) for name in names]
+    else:
+        with task.blaming("metrics"):
+            metrics = [load_metric(name) for name in task.metrics]
     check_metrics(metrics)
     return metrics
 
@@ -62,13 +68,23 @@ def score_run(
     writer: RunWriter, task: Task, dataset: Dataset, metrics: Sequence[Metric], options: RunOptions
 ) -> Run:
     writer.complete(dataset.examples)
+    record, examples = writer.record, dataset.examples
+    if record.limit and not record.fold:
+        # In a mean over folds, the one row that a limit leaves of a fold would weigh as much as a whole fold.
+        examples = [replace(example, fold=None) for example in examples]
+    predictions = [writer.predictions[example.index] for example in examples]
     scores, statistics = score_predictions(
         task,
-        dataset.examples,
-        list(writer.predictions.values()),
+        examples,
+        predictions,
         metrics=metrics,
-        protocol=writer.record.protocol,
+        protocol=record.protocol,
         runtime=runtime_of(options),
         whole=dataset.whole,
     )
+    outputs = [prediction.output for prediction in predictions]
+    scores.notes += doubts.about_name(task)
+    scores.notes += doubts.about_outputs(task, examples, outputs, record.protocol)
+    is_own = record.source == "eval"
+    scores.notes += doubts.about_prompt(task) if is_own else doubts.about_order(task, examples, outputs)
     return writer.save_scores(scores, statistics)

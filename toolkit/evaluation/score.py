@@ -27,7 +27,7 @@ def score(task: str | Path, predictions: str | Path | Iterable[str], **options: 
     if isinstance(predictions, str | Path):
         path, read = Path(predictions), importer.read_file(Path(predictions))
     else:
-        path, read = Path("predictions"), importer.read_outputs(list(predictions))
+        path, read = Path("predictions"), importer.read_outputs(predictions)
     record = new_record(
         spec,
         dataset,

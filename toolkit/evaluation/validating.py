@@ -1,23 +1,24 @@
 """Trying specs on real rows, without loading any model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from toolkit.core.errors import InputError, MissingDataError, did_you_mean
-from toolkit.core.records import Dataset, Runtime
-from toolkit.data.loading import SAMPLE, load_dataset, training_examples
+from toolkit.core.records import Dataset, Example, Prediction, Runtime
+from toolkit.data.loading import SAMPLE, load_dataset, split_source, training_examples
 from toolkit.data.templates import render
+from toolkit.evaluation import doubts
 from toolkit.evaluation.recording import chosen_metrics
-from toolkit.prompting.answers import read_answer
+from toolkit.prompting.answers import option_texts, read_answer
 from toolkit.prompting.prompts import PromptBuilder
-from toolkit.scoring.registry import metric_keys
+from toolkit.scoring.evaluate import score_predictions
+from toolkit.scoring.registry import metric_keys, uses_model
 from toolkit.specs.documents import read_document
 from toolkit.specs.loading import (
     KINDS,
     Kind,
-    find_spec,
     load_group,
     load_metric,
     load_model,
@@ -26,7 +27,8 @@ from toolkit.specs.loading import (
 )
 from toolkit.specs.task import Task
 
-ROWS = 200
+ROWS = 5_000
+_SCORED_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -36,52 +38,90 @@ class Trial:
     dataset: Dataset
     prompt: str | None = None
     target: str | None = None
+    warnings: Sequence[str] = ()
 
 
-def try_task(task: Task, split: str | None, data_dir: Path | None) -> Trial:
-    """Without a `split`, the default one if it is at hand, and otherwise the sample."""
+def try_task(task: Task, split: str | None, data_dir: Path | None, rows: int = ROWS) -> Trial:
+    """Without a `split`, the default one or, if that is yet to be fetched, the sample."""
     keys = [metric_keys(metric) for metric in chosen_metrics(task)]
     known = [key for each in keys for key in each or ()]
     if None not in keys and task.main_metric not in known:
-        raise InputError(
-            f"main_metric: no metric yields '{task.main_metric}'. {did_you_mean(task.main_metric, known)}"
-        )
+        hint = did_you_mean(task.main_metric, known)
+        raise task.mistake("main_metric", f"no metric yields '{task.main_metric}'. {hint}")
     try:
-        dataset = load_dataset(task, split, data_dir=data_dir, limit=ROWS, download=False)
-        return _try_rows(task, dataset, data_dir)
+        return _try_rows(
+            task, load_dataset(task, split, data_dir=data_dir, limit=rows, download=False), data_dir
+        )
     except MissingDataError:
-        if split or SAMPLE not in task.data.splits:
+        source = split_source(task, task.data.default_split)
+        if split or SAMPLE not in task.data.splits or not (source.url or source.hub or source.hint):
             raise
-        return _try_rows(task, load_dataset(task, SAMPLE, limit=ROWS), data_dir)
+        return _try_rows(task, load_dataset(task, SAMPLE, limit=rows), data_dir)
 
 
 def _try_rows(task: Task, dataset: Dataset, data_dir: Path | None) -> Trial:
     examples = dataset.examples
-    for template in task.slices.values():
-        for example in examples:
-            render(template, example)
+    templates = {f"slices.{name}": template for name, template in task.slices.items()}
+    if task.prompt and task.prompt.demonstrations.by:
+        templates["prompt.demonstrations.by"] = f"{{{{ {task.prompt.demonstrations.by} }}}}"
+    for example in examples:
+        option_texts(task, example)
+        for key, template in templates.items():
+            with task.blaming(key):
+                render(template, example)
+    warnings = [*doubts.about_name(task), *doubts.about_prompt(task)]
     if task.prompt is None:
-        return Trial(dataset)
-    if task.prompt.shorten and task.prompt.shorten not in examples[0].fields:
-        hint = did_you_mean(task.prompt.shorten, examples[0].fields)
-        raise InputError(f"prompt.shorten: '{task.prompt.shorten}' is not a field. {hint}")
-    # Similarity needs an encoder. Any other choice shows as well that the templates work.
-    shown = task.prompt.demonstrations
-    if shown.select == "similar":
-        prompt = task.prompt.model_copy(
-            update={"demonstrations": shown.model_copy(update={"select": "random"})}
-        )
-        task = task.model_copy(update={"prompt": prompt})
+        return Trial(dataset, warnings=warnings)
+
     pool = partial(
         training_examples, task, dataset.split, data_dir=data_dir, fold=examples[0].fold, download=False
     )
-    builder = PromptBuilder(task, pool, Runtime())
+    builder = PromptBuilder(_without_encoder(task), pool, Runtime())
     prompts, targets = builder.render(examples), [builder.target(example) for example in examples]
-    if all(
-        read_answer(task, example, target) is None for example, target in zip(examples, targets, strict=True)
-    ):
-        raise InputError(f"no answer can be read from the task's own target, {targets[0]!r:.80}.")
-    return Trial(dataset, prompts[0].text(), targets[0])
+    builder.field_to_shorten(examples[0])
+    if task.answer.choose == "likelihood":
+        builder.choices(examples[0])
+    warnings += _read_targets(task, examples, targets)
+    _score_targets(task, dataset, targets)
+    return Trial(dataset, prompts[0].text(), targets[0], warnings)
+
+
+def _without_encoder(task: Task) -> Task:
+    """Similarity needs a model. Any other choice of demonstrations shows as well that the templates work."""
+    if task.prompt is None or task.prompt.demonstrations.select != "similar":
+        return task
+    shown = task.prompt.demonstrations.model_copy(update={"select": "random"})
+    return task.model_copy(update={"prompt": task.prompt.model_copy(update={"demonstrations": shown})})
+
+
+def _read_targets(task: Task, examples: Sequence[Example], targets: Sequence[str]) -> list[str]:
+    """A model that writes exactly the target should be right."""
+    if task.answer.type == "proof":
+        return []
+    misread = [
+        f"in row {example.index}, {target!r:.60} is read as {answer!r:.40}, not {example.gold!r:.40}."
+        for example, target in zip(examples, targets, strict=True)
+        if (answer := read_answer(task, example, target)) != example.gold
+    ]
+    if len(misread) == len(examples):
+        raise task.mistake("answer", f"no right answer can be read from the task's own targets: {misread[0]}")
+    return [f"{len(misread):,} targets would be scored as wrong: {misread[0]}"] if misread else []
+
+
+def _score_targets(task: Task, dataset: Dataset, targets: Sequence[str]) -> None:
+    """A metric that does not suit the task would otherwise show only once a model has run."""
+    examples = dataset.examples[:_SCORED_ROWS]
+    scores, _ = score_predictions(
+        task,
+        examples,
+        [Prediction(example.index, "", target) for example, target in zip(examples, targets, strict=False)],
+        metrics=[each for each in chosen_metrics(task) if not (each.runs_user_code or uses_model(each))],
+        protocol="default",
+        runtime=Runtime(),
+        whole=dataset.whole,
+    )
+    for name, cause in scores.missing.items():
+        raise task.mistake("metrics", f"{name} cannot be computed. {cause}")
 
 
 def kinds_of(reference: str) -> list[Kind]:
@@ -114,16 +154,21 @@ def validate_spec(
     if kind == "models":
         yield f"{reference}: a valid {load_model(reference).kind} model"
     elif kind == "metrics":
-        metric = load_metric(reference)
-        yield f"{reference}: a valid metric, with the keys {', '.join(metric_keys(metric) or ['that it returns'])}"
+        keys = metric_keys(load_metric(reference)) or ["that it returns"]
+        yield f"{reference}: a valid metric, with the keys {', '.join(keys)}"
     elif group := load_group(reference):
-        yield f"{reference}: a valid group of {len([load_task(member) for member in group.tasks])} tasks"
+        with group.blaming("tasks"):
+            members = [load_task(member) for member in group.tasks]
+        yield f"{reference}: a valid group of {len(members)} tasks"
     else:
         usual = load_task(reference, variant, changes)
         for name in [variant] if variant else dict.fromkeys([usual.variant, *(usual.variants or ())]):
             task = load_task(reference, name, changes)
             try:
-                dataset = try_task(task, split, data_dir).dataset
+                trial = try_task(task, split, data_dir)
             except InputError as error:
-                raise InputError(f"{find_spec(kind, reference)}, variant {name}: {error}") from None
-            yield f"{reference} ({name}): rendered {len(dataset.examples)} of {len(dataset.whole):,} {dataset.split} rows"
+                raise InputError(f"{reference} ({name}): {error}") from None
+            dataset = trial.dataset
+            rows = f"{len(dataset.examples):,} of {len(dataset.whole):,} {dataset.split} rows"
+            yield f"{reference} ({name}): rendered {rows}"
+            yield from (f"  Warning: {warning}" for warning in trial.warnings)

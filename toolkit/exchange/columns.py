@@ -2,21 +2,23 @@
 
 from collections.abc import Collection
 
-from toolkit.core.errors import InputError, did_you_mean
+from toolkit.core.errors import InputError, did_you_mean, listed
 from toolkit.data.tables import Table
 from toolkit.data.templates import plain_name, variables
 from toolkit.specs.task import Task
 
-PREDICTION_NAMES = frozenset(
-    {"output", "outputs", "prediction", "predictions", "predicted", "pred", "preds"}
-    | {"response", "completion", "generation", "generated", "generated_text", "slots"}
+_SURE_NAMES = frozenset(
+    {"prediction", "predictions", "predicted", "pred", "preds"}
+    | {"generation", "generated", "generated_text", "slots"}
 )
+# A model's output, except in files for fine-tuning, where they hold the gold.
+_OUTPUT_NAMES = frozenset({"output", "outputs", "response", "completion"})
+_PREDICTION_NAMES = _SURE_NAMES | _OUTPUT_NAMES
 # The prediction in some files, and a copy of the gold in others.
 _DOUBTFUL_NAMES = frozenset({"answer", "ans", "label", "proof", "headline"})
 _GOLD_WORDS = frozenset({"gold", "target", "reference", "ref", "truth", "true", "expected", "gt", "correct"})
-_ROW_NAMES = frozenset(
-    {"", "angle", "index", "id", "prompt", "input", "counts", "context", "worldtree_provenance"}
-)
+ROW_NUMBER_NAMES = frozenset({"", "unnamed_0", "index", "idx", "id", "row", "row_id", "doc_id", "example_id"})
+_OTHER_NAMES = ROW_NUMBER_NAMES | {"angle", "prompt", "input", "counts", "context", "worldtree_provenance"}
 
 
 def answer_field(task: Task) -> str | None:
@@ -32,34 +34,42 @@ def answer_column(task: Task) -> str | None:
 
 def header_names(task: Task) -> set[str]:
     """Names that mark a line as a header."""
-    return {*PREDICTION_NAMES, *_DOUBTFUL_NAMES, "index", "id", plain_name(answer_column(task) or "output")}
+    return {*_PREDICTION_NAMES, *_DOUBTFUL_NAMES, "index", "id", plain_name(answer_column(task) or "output")}
 
 
 def named_column(table: Table, column: str) -> str:
-    if not any(value is not None for value in table.column(column)):
+    if column not in table.columns() and all(value is None for value in table.column(column)):
         raise InputError(f"{table.path} has no column '{column}'. {did_you_mean(column, table.columns())}")
     return column
 
 
-def only_candidate(table: Table, task: Task, data_columns: Collection[str]) -> str:
-    """The one column that can be the prediction. `data_columns` are those of the task's own file."""
+def only_candidate(table: Table, task: Task, data_columns: Collection[str]) -> tuple[str, bool]:
+    """The one column that can be the prediction, and whether it could as well be a copy of the gold.
+
+    `data_columns` are those of the task's own file.
+    """
     own = plain_name(answer_column(task) or "")
-    inputs = {plain_name(column) for column in data_columns} - {own}
+    inputs = {plain_name(column) for column in data_columns} - _PREDICTION_NAMES
     names = {
         name: column
         for column in table.columns()
-        if (name := plain_name(column)) not in _ROW_NAMES | inputs
-        and (name == own or not _GOLD_WORDS.intersection(name.split("_")))
+        if (name := plain_name(column)) == own != ""
+        or not (name in _OTHER_NAMES or name in inputs or _GOLD_WORDS.intersection(name.split("_")))
     }
-    likely = [
-        name for name in names if name in PREDICTION_NAMES | _DOUBTFUL_NAMES or name == own or "pred" in name
-    ]
+    likely = [name for name in names if name in {*_PREDICTION_NAMES, *_DOUBTFUL_NAMES, own} or "pred" in name]
     # Beside a column that may be a copy of the gold, any other may be the prediction.
-    candidates = likely if likely and PREDICTION_NAMES.issuperset(likely) else list(names)
-    if len(candidates) != 1:
-        listed = ", ".join(names[name] for name in candidates) or ", ".join(table.columns())
-        cause = (
-            "several columns could hold the predictions" if candidates else "no column looks like predictions"
+    is_clear = likely and own not in likely and _PREDICTION_NAMES.issuperset(likely)
+    candidates = likely if is_clear else list(names)
+    if not candidates:
+        raise InputError(
+            f"{table.path}: no column looks like predictions: {listed(table.columns())}. "
+            "Name one with --column."
         )
-        raise InputError(f"{table.path}: {cause}: {listed}. Name one with --column.")
-    return "slots.proof" if candidates == ["slots"] else names[candidates[0]]
+    if len(candidates) > 1:
+        raise InputError(
+            f"{table.path}: several columns could hold the predictions: "
+            f"{listed([names[name] for name in candidates])}. Name one with --column."
+        )
+    name = candidates[0]
+    is_sure = name != own and (name in _SURE_NAMES or (name in _OUTPUT_NAMES and len(names) == 1))
+    return "slots.proof" if name == "slots" else names[name], not is_sure

@@ -1,29 +1,29 @@
 """Finding the answer in what a model wrote."""
 
 import re
-from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 
+from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Protocol
 from toolkit.data.templates import evaluate
 from toolkit.numerals.calculator import correct_equations
-from toolkit.specs.task import Answer, Task
+from toolkit.prompting import prose
+from toolkit.specs.task import Task
 
 # Whole, with its sign: 25 is not 5, nor is -5, 0.5 or .5. A hyphen inside a word or a range is no sign.
-_NUMERAL = re.compile(r"(?:(?<![\w)%])[-−]\$?)?(?:(?<![\w.])\.)?\d+(?:[.,/]\d+)*")
-_DECORATION = r"""[\s*_`"'“”‘’:：=$€£(\[{（「]*"""
-_CUE = re.compile(
-    r"\b(?:answer|label|magnitude|choice|(?:correct|right|best) option|blank|missing number)"
-    r"[\s*]*(?:is|was|should be|would be|must be|[:=])"
-    r"|\\boxed|答案[是為为]?|(?:正確|正确)的?(?:選項|选项)[是為为]?",
-    re.IGNORECASE,
-)
-_ALTERNATIVES = re.compile(r"[\s*()\"']*(?:or|/|或)[\s*()\"']*", re.IGNORECASE)
-_DENIAL = re.compile(r"(?:\bnot|n't|\bno|\bnor|\bneither|\bthan|不是)(?: an?)?[\s*(\"']*$", re.IGNORECASE)
+_NUMERAL = re.compile(r"(?:(?<![A-Za-z\d_)%])[-−]\$?)?(?:(?<![\w.])\.)?\d+(?:[.,/]\d+)*")
+_WORD_OR_EQUALS = re.compile(r"[^\W\d]|=")
+_COUNTS_A_STEP = re.compile(r"(?:\bstep|步驟|步骤) ?$", re.IGNORECASE)
+_LIST_NUMBER = re.compile(r"^[ *#]{0,8}(\d{1,2})[.)][*]{0,2} +\S", re.MULTILINE)
+# What parts an opening numeral from its explanation. In "12 adults and 5 children" it is only a word.
+_EXPLANATION = re.compile(r"[*_`\"%]*(?:\.? *\n|\. +[A-Z]|,? +(?:because|since|as)\b| +\([A-Za-z]|[。，])")
 _HEADING = re.compile(
-    r"^[\s*#]*(?:headline|title|answer)[\s*]*:[\s*]*(.+?)[\s*]*$", re.IGNORECASE | re.MULTILINE
+    r"^[ \t*#]*+(?:headline|title|answer|(?:sure\W+)?here\b[^:\n]{0,60}\bheadline\b[^:\n]{0,60}(?=:\s*\n))"
+    r"[ \t*]*+:[\s*]*+(.+)",
+    re.IGNORECASE | re.MULTILINE,
 )
+# Chinese text often has full-width letters and digits.
+_NARROW = {code + 0xFEE0: code for code in range(128) if chr(code).isalnum()} | {ord("−"): ord("-")}
 
 
 def read_answer(task: Task, example: Example, output: str, protocol: Protocol = "default") -> str | None:
@@ -43,11 +43,22 @@ def read_answer(task: Task, example: Example, output: str, protocol: Protocol = 
     if answer.marker:
         text = re.split(re.escape(answer.marker), text, flags=re.IGNORECASE)[-1]
     if answer.type == "label":
-        return _read_label(text.strip(), answer, example, strict)
+        return _read_label(text.strip(), task, example, strict)
     if answer.type == "proof":
         return _read_proof(text)
     headings = [] if strict else _HEADING.findall(text)
-    return (headings[-1] if headings else text).strip()
+    return headings[-1].rstrip("* \t\r").strip() if headings else text.strip()
+
+
+def option_texts(task: Task, example: Example) -> list[str]:
+    """What the labels stand for in this row, if they stand for anything."""
+    if not task.answer.options:
+        return []
+    with task.blaming("answer.options"):
+        options = evaluate(task.answer.options, example)
+        if not isinstance(options, list | tuple):
+            raise InputError(f"expected a list of texts, such as [first, second], not {options!r:.60}.")
+    return [str(option) for option in options]
 
 
 def _past_thinking(output: str) -> str | None:
@@ -70,23 +81,36 @@ def _read_numeral(text: str, marker: str | None, strict: bool) -> str | None:
     if _NUMERAL.fullmatch(text):
         return text
     if marker:
-        marked = re.search(f"{re.escape(marker)}{_DECORATION}({_NUMERAL.pattern})", text, re.IGNORECASE)
+        marked = re.search(f"{re.escape(marker)}{prose.DECORATION}({_NUMERAL.pattern})", text, re.IGNORECASE)
         return marked[1] if marked else None
     if strict:
         return text or None
-    numerals = list(_NUMERAL.finditer(text))
-    if cued := _after_last_cue(text, numerals):
-        return _unless_hedged(cued, numerals)
-    is_bare_list = len({numeral[0] for numeral in numerals}) > 1 and not re.search(r"[^\W\d]|=", text)
-    if not numerals or is_bare_list:
+    text = text.translate(_NARROW).replace("{,}", ",")
+    numerals = _stated_numerals(text)
+    if cued := prose.after_last_cue(text, prose.NUMERAL_CUE, numerals):
+        return prose.unless_hedged(cued, numerals)
+    if not numerals:
         return None
-    stressed = (
-        [numeral for numeral in numerals if text.count("**", 0, numeral.start()) % 2] if "**" in text else []
-    )
-    return _unless_hedged((stressed or numerals)[-1], numerals)
+    if len({numeral[0] for numeral in numerals}) > 1 and not _WORD_OR_EQUALS.search(text):
+        return None
+    if prose.opens(numerals[0]) and _EXPLANATION.match(text, numerals[0].end()):
+        return numerals[0][0]
+    return prose.unless_hedged((prose.in_bold(text, numerals) or numerals)[-1], numerals)
 
 
-def _read_label(text: str, answer: Answer, example: Example, strict: bool) -> str | None:
+def _stated_numerals(text: str) -> list[prose.Mention]:
+    """Without those that are denied, or that only number the steps of the reasoning."""
+    items = [item.start(1) for item in _LIST_NUMBER.finditer(text)]
+    numbering = set(items) if len(items) > 1 else set()
+    return [
+        numeral
+        for numeral in prose.not_denied(_NUMERAL.finditer(text), prose.NUMERAL_DENIAL)
+        if numeral.start() not in numbering and not prose.follows(numeral, _COUNTS_A_STEP)
+    ]
+
+
+def _read_label(text: str, task: Task, example: Example, strict: bool) -> str | None:
+    answer = task.answer
     if text in answer.labels:
         return text
     if text.isascii() and text.isdigit() and (integer := text.lstrip("0") or "0") in answer.labels:
@@ -94,69 +118,59 @@ def _read_label(text: str, answer: Answer, example: Example, strict: bool) -> st
     # The official scorers of option tasks take an index, so some reading must come before them.
     if strict and not answer.options:
         return None
+    text = text.translate(_NARROW)
     labels = {_plain(label): label for label in answer.labels}
     if whole := labels.get(_plain(text)):
         return whole
-    options = [_plain(option) for option in evaluate(answer.options, example)] if answer.options else []
-    if options.count(_plain(text)) == 1:
-        return dict(zip(options, answer.labels, strict=False)).get(_plain(text))
-    mentions = [
-        mention
-        for mention in _label_pattern(answer.labels).finditer(text)
-        if not _DENIAL.search(text[max(0, mention.start() - 16) : mention.start()])
-    ]
-    chosen = _after_last_cue(text, mentions) or _likeliest_mention(text, mentions, answer.labels)
-    return labels.get(_plain(_unless_hedged(chosen, mentions) or "")) if chosen else None
+    options = [_plain(option) for option in option_texts(task, example)]
+    by_option = {
+        option: label
+        for option, label in zip(options, answer.labels, strict=False)
+        if options.count(option) == 1
+    }
+    if whole := by_option.get(_plain(text)):
+        return whole
+    mentions = prose.not_denied(_label_pattern(answer.labels).finditer(text), prose.LABEL_DENIAL)
+    chosen = prose.after_last_cue(text, prose.LABEL_CUE, mentions)
+    if not chosen and (by_text := by_option.get(_plain(prose.words_after_last_cue(text, prose.LABEL_CUE)))):
+        return by_text
+    chosen = chosen or _likeliest_mention(text, mentions, list(labels))
+    return labels.get(_plain(prose.unless_hedged(chosen, mentions) or "")) if chosen else None
 
 
 def _plain(text: str) -> str:
-    return "".join(text.casefold().split()).strip("*_`\"'()[]").rstrip(".。!").strip("*_`\"'()[]")
+    squeezed = "".join(text.translate(_NARROW).casefold().split())
+    return squeezed.strip("*_`\"'()[]").rstrip(".。!").strip("*_`\"'()[]")
 
 
 @cache
 def _label_pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
     def form(label: str) -> str:
-        if len(label) == 1 and label.isalpha():
-            # Only in its own case, and not the article of "A good choice".
-            return rf"(?-i:{label}(?! (?!is\b|or\b)[a-z]))" if label in "AI" else f"(?-i:{label})"
+        if label in ("A", "I"):  # but not the words of "A good choice" and "I think"
+            return rf"(?-i:{label}(?! (?!(?:is|or|and|because|since|as)\b)[a-z]|['’][a-z]))"
+        if len(label) == 1:
+            return f"(?-i:{re.escape(label)})"
         return r"\s*".join(map(re.escape, label.split()))
 
     forms = "|".join(form(label) for label in sorted(labels, key=len, reverse=True))
     return re.compile(rf"(?<![a-z\d-])(?<!\d[.,])(?:{forms})(?![a-z\d]|[.,]\d)", re.IGNORECASE)
 
 
-def _likeliest_mention(
-    text: str, mentions: Sequence[re.Match[str]], labels: Sequence[str]
-) -> re.Match[str] | None:
-    """An opening label is the answer, unless the output goes through all of them before it concludes."""
+def _likeliest_mention(text: str, mentions: list[prose.Mention], labels: list[str]) -> prose.Mention | None:
+    """The one called right, or alone in bold, or opening the output, or else the last."""
     if not mentions:
         return None
-    opening = re.fullmatch(_DECORATION, text[: mentions[0].start()])
-    lists_all = [_plain(mention[0]) for mention in mentions[: len(labels)]] == [
-        _plain(label) for label in labels
-    ]
-    if lists_all and len(mentions) == len(labels) > 2:
-        return None
-    return mentions[0] if opening and not (lists_all and len(mentions) > len(labels)) else mentions[-1]
-
-
-def _after_last_cue(text: str, candidates: Sequence[re.Match[str]]) -> re.Match[str] | None:
-    """The candidate that follows a phrase such as "the answer is", or the result of the sum that does."""
-    by_start = {candidate.start(): candidate for candidate in candidates}
-    for cue in reversed(list(_CUE.finditer(text))):
-        gap = re.compile(rf"{_DECORATION}(?:option\b{_DECORATION})?", re.IGNORECASE).match(text, cue.end())
-        calculation = re.compile(r"[\s*:]*[\d\s.,$()+*/×÷x-]{3,200}=[\s*$]*").match(text, cue.end())
-        starts = [calculation.end()] if calculation else range(cue.end(), gap.end() + 1 if gap else 0)
-        if found := next((by_start[start] for start in starts if start in by_start), None):
-            return found
-    return None
-
-
-def _unless_hedged(chosen: re.Match[str], candidates: Sequence[re.Match[str]]) -> str | None:
-    """A hedge, such as "5 or 6", answers nothing."""
-    position = candidates.index(chosen)
-    around = candidates[max(0, position - 1) : position + 2]
-    for left, right in pairwise(around):
-        if left[0] != right[0] and _ALTERNATIVES.fullmatch(chosen.string, left.end(), right.start()):
+    if affirmed := prose.affirmed(mentions):
+        return affirmed[-1]
+    bold = prose.in_bold(text, mentions)
+    if len({_plain(mention[0]) for mention in bold}) == 1:
+        return bold[-1]
+    # An output that goes through all the labels has chosen none by that.
+    if [_plain(mention[0]) for mention in mentions[: len(labels)]] == labels:
+        if len(mentions) > len(labels):
+            return mentions[-1]
+        if len(labels) > 2:
             return None
-    return chosen[0]
+    first = mentions[0]
+    is_question = text.startswith("?", first.end()) or not prose.unless_hedged(first, mentions)
+    return first if prose.opens(first) and not is_question else mentions[-1]

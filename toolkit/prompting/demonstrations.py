@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Runtime
 from toolkit.data.loading import fingerprint, written_example
 from toolkit.data.templates import render
@@ -50,13 +49,15 @@ class DemonstrationChooser:
     def _candidates(self) -> Sequence[Example]:
         spec = self._spec
         if spec.rows and spec.select == "fixed":
-            candidates: Sequence[Example] = [written_example(self._task, row) for row in spec.rows]
+            with self._task.blaming("prompt.demonstrations.rows"):
+                candidates: Sequence[Example] = [written_example(self._task, row) for row in spec.rows]
         else:
             candidates = self._pool()[: spec.pool]
         if spec.k > len(candidates):
-            raise InputError(
-                f"{self._task.name}: prompt.demonstrations.k is {spec.k}, but there are only {len(candidates)} "
-                f"rows to choose from with select: {spec.select}."
+            raise self._task.mistake(
+                "prompt.demonstrations.k",
+                f"it is {spec.k}, but there are only {len(candidates)} rows to choose from "
+                f"with select: {spec.select}.",
             )
         return candidates
 
@@ -83,6 +84,6 @@ class DemonstrationChooser:
     def _embed(self, examples: Sequence[Example]) -> Any:
         from toolkit.retrieval.encoders import embed
 
-        return embed(
-            [render(self._compared, example) for example in examples], self._spec.encoder, self._runtime
-        )
+        with self._task.blaming("prompt.demonstrations.by" if self._spec.by else "prompt.template"):
+            texts = [render(self._compared, example) for example in examples]
+        return embed(texts, self._spec.encoder, self._runtime)

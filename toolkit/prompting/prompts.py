@@ -32,23 +32,23 @@ class PromptBuilder:
 
     def target(self, example: Example) -> str:
         """What a model should write."""
-        return render(self._spec.target, example)
+        return self._fill("target", self._spec.target, example)
 
     def choices(self, example: Example) -> list[str]:
         """What a model would write for each label."""
         if leaks := set(variables(self._spec.target)) & set(variables(self._task.answer.gold)):
-            raise InputError(f"prompt.target must use 'gold', not '{leaks.pop()}', to choose by likelihood.")
+            cause = f"it must use 'gold', not '{leaks.pop()}', to choose by likelihood."
+            raise self._task.mistake("prompt.target", cause)
         return [self.target(replace(example, gold=label)) for label in self._task.answer.labels]
 
     def render(self, examples: Sequence[Example]) -> list[Prompt]:
         """Prompts at their full length."""
-        template = self._spec.demonstrations.template or self._spec.template
         return [
             Prompt(
-                query=render(self._spec.template, example),
-                instruction=render(self._spec.instruction, example),
+                query=self._fill("template", self._spec.template, example),
+                instruction=self._fill("instruction", self._spec.instruction, example),
                 # The most useful demonstration stands nearest the query, and is the last to be dropped.
-                demonstrations=tuple((render(template, other), self.target(other)) for other in others[::-1]),
+                demonstrations=tuple(map(self._demonstration, reversed(others))),
                 seed=zlib.crc32(f"{self._seed} {example.index}".encode()),
             )
             for example, others in zip(examples, self._chooser.choose(examples), strict=True)
@@ -67,6 +67,27 @@ class PromptBuilder:
             for example, prompt, length in zip(examples, prompts, backend.count_tokens(prompts), strict=True)
         ]
 
+    def _fill(self, key: str, template: str, example: Example) -> str:
+        try:
+            return render(template, example)
+        except InputError as error:
+            row = f"row {example.index}" if example.index >= 0 else "a written demonstration"
+            raise self._task.mistake(f"prompt.{key}", f"in {row}, {error}") from None
+
+    def _demonstration(self, example: Example) -> tuple[str, str]:
+        own = self._spec.demonstrations.template
+        query = self._fill(
+            "demonstrations.template" if own else "template", own or self._spec.template, example
+        )
+        return query, self.target(example)
+
+    def field_to_shorten(self, example: Example) -> str | None:
+        name = self._spec.shorten
+        if name is not None and name not in example.fields:
+            hint = did_you_mean(name, example.fields)
+            raise self._task.mistake("prompt.shorten", f"'{name}' is not a field. {hint}")
+        return name
+
     def _fit(self, example: Example, prompt: Prompt, backend: Backend, limit: int) -> Prompt:
         def fits(candidate: Prompt) -> bool:
             return backend.count_tokens([candidate])[0] <= limit
@@ -75,10 +96,8 @@ class PromptBuilder:
             if fits(prompt := replace(prompt, demonstrations=prompt.demonstrations[1:])):
                 return prompt
         too_long = f"{self._task.name}, row {example.index}: the prompt is over the limit of {limit:,} tokens"
-        if (name := self._spec.shorten) is None:
+        if (name := self.field_to_shorten(example)) is None:
             raise InputError(f"{too_long}. Name the field that may be cut, as prompt.shorten.")
-        if name not in example.fields:
-            raise InputError(f"prompt.shorten: '{name}' is not a field. {did_you_mean(name, example.fields)}")
 
         def keeping(characters: int) -> Prompt:
             fields = {**example.fields, name: _head(example.fields[name], characters)}
@@ -96,4 +115,4 @@ class PromptBuilder:
 def _head(value: str | list[str], characters: int) -> str | list[str]:
     if not isinstance(value, list):
         return str(value)[:characters]
-    return "\0".join(value)[:characters].split("\0")
+    return "\0".join(map(str, value))[:characters].split("\0")

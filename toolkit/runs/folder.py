@@ -83,7 +83,11 @@ def load_run(folder: str | Path) -> Run:
 
 
 def read_predictions(path: Path) -> dict[int, Prediction]:
-    return {prediction.index: prediction for prediction in _read_lines(path, Prediction)}
+    return {
+        prediction.index: prediction
+        for prediction in _read_lines(path, Prediction)
+        if isinstance(prediction.index, int) and isinstance(prediction.output, str)
+    }
 
 
 def _read_lines(path: Path, kind: type[Any]) -> Iterator[Any]:

@@ -107,8 +107,8 @@ def refuse_other_content(folder: Path, record: RunRecord) -> RunRecord | None:
             raise InputError(f"{folder} holds a {taken[0]} that is not a run's. Choose another --out.")
         return None
     earlier = load_run(folder).record
-    if earlier.identity != record.identity:
-        changed = ", ".join(_differences(conditions(earlier), conditions(record))) or "identity"
+    if digest(conditions(earlier)) != digest(conditions(record)):
+        changed = ", ".join(_differences(conditions(earlier), conditions(record)))
         raise InputError(f"{folder} holds a different run ({changed}). Choose another --out, or delete it.")
     return earlier
 
@@ -121,8 +121,12 @@ def conditions(record: RunRecord) -> dict[str, Any]:
     """All that decides the predictions and how they are read. Metrics can be computed again."""
     named = {"task", "variant", "split", "fold", "limit", "system", "source", "seed", "protocol", "model"}
     used = ("toolkit", "torch", "transformers") if record.source == "eval" else ()
+    data, prompt = record.task_spec.get("data") or {}, record.task_spec.get("prompt") or {}
+    has_demonstrations = prompt.get("demonstrations", {}).get("k")
+    row_rules = {"folds": data.get("folds"), "same_item": has_demonstrations and data.get("identity")}
     return {
         **record.model_dump(mode="json", include=named),
+        **{name: rule for name, rule in row_rules.items() if rule},
         **{part: record.task_spec.get(part) for part in ("prompt", "answer", "generation")},
         "data": record.data.fingerprint,
         "versions": {name: record.versions.get(name) for name in used},

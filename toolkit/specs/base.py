@@ -1,9 +1,13 @@
 """What all schemas have in common."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+from toolkit.core.errors import InputError
 
 
 class Strict(BaseModel):
@@ -27,6 +31,23 @@ class Spec(Strict):
     citation: str = ""
     folders: tuple[Path, ...] = Field(default=(), exclude=True)
     """Set on loading: where the file lies, then those that it extends."""
+    _origin: Callable[[tuple[str, ...]], str] | None = None
+
+    def remember_origin(self, origin: Callable[[tuple[str, ...]], str]) -> None:
+        """`origin` gives the file and line that set a path of keys."""
+        self._origin = origin
+
+    def mistake(self, key: str, cause: object) -> InputError:
+        """An error that names the file, the line and the dotted key."""
+        where = self._origin(tuple(key.split("."))) if self._origin else self.name
+        return InputError(f"{where}: {key}: {cause}")
+
+    @contextmanager
+    def blaming(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise self.mistake(key, error) from None
 
     def locate(self, path: str) -> Path | None:
         """A file or folder that the spec names relative to itself."""

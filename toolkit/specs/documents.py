@@ -18,6 +18,10 @@ MAX_VALUES = 100_000
 class _Loader(yaml.CSafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Keys are names, also where they look like numbers."""
+        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
+
 
 for _tag, _pattern in {
     "null": r"null|~|",
@@ -53,7 +57,7 @@ def parse_yaml(text: str, origin: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "Indent with spaces, and quote text that starts with '{{' or holds ': '."
         raise InputError(f"{origin}{line}: not valid YAML: {error.problem}. {hint}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         raise InputError(f"{origin}: not valid YAML: {error}") from None
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, TypeVar
@@ -13,7 +14,7 @@ from toolkit.specs.base import Spec
 from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_document
 from toolkit.specs.metric import Metric
 from toolkit.specs.model import MODEL_KINDS, Model
-from toolkit.specs.overrides import nest
+from toolkit.specs.overrides import merge, nest
 from toolkit.specs.task import Group, Task
 from toolkit.specs.validation import Layer, merged, place, validate
 
@@ -22,6 +23,7 @@ KINDS: tuple[Kind, ...] = ("tasks", "models", "metrics")
 AnySpec = TypeVar("AnySpec", bound=Spec)
 SUFFIXES = (".yaml", ".yml")
 _NONE: Mapping[str, Any] = MappingProxyType({})
+_NO_ADDRESS = {"url": None, "hub": None, "sha256": None, "git_blob": None, "hint": ""}
 
 
 def spec_names(kind: Kind) -> list[str]:
@@ -43,15 +45,16 @@ def load_task(
     if "tasks" in content:
         raise InputError(f"'{reference}' is a group. Name one of its tasks: {content['tasks']}.")
     variants = content.get("variants") or {}
-    usual = content.get("variant", "default")
-    chosen = variant or overrides.get("variant") or usual
+    usual = str(content.get("variant", "default"))
+    chosen = str(variant or overrides.get("variant") or usual)
     if isinstance(variants, dict):
         if chosen not in (names := [*variants] if "variant" in content and variants else [usual, *variants]):
-            raise InputError(
-                f"{documents[-1].path} has no variant '{chosen}'. {did_you_mean(str(chosen), names)}"
-            )
+            raise InputError(f"{documents[-1].path} has no variant '{chosen}'. {did_you_mean(chosen, names)}")
         layers += [_variant_layer(layer, chosen) for layer in layers]
-    return _build(Task, documents, layers, {**overrides, "variant": chosen})
+    layers.append(Layer("--set", nest({**overrides, "variant": chosen})))
+    task = _build(Task, documents, [_with_own_sources(layer) for layer in layers])
+    task.remember_origin(partial(place, layers=layers))
+    return task
 
 
 def builtin_task(name: str, variant: str | None = None) -> Task:
@@ -66,7 +69,15 @@ def load_group(reference: str | Path) -> Group | None:
     """The group of this name, or None if it names a single task."""
     documents = _lineage("tasks", find_spec("tasks", reference))
     layers = _layers(documents)
-    return _build(Group, documents, layers) if "tasks" in merged(layers) else None
+    if "tasks" not in merged(layers):
+        return None
+    group = _build(Group, documents, layers)
+    group.remember_origin(partial(place, layers=layers))
+    if not group.tasks:
+        raise group.mistake("tasks", "a group needs at least one.")
+    # A member's name may also be that of a folder of data beside the group's file.
+    members = tuple(Path(each).name if Path(each).is_dir() else each for each in group.tasks)
+    return group.model_copy(update={"tasks": members})
 
 
 def load_tasks(reference: str | Path) -> list[Task]:
@@ -169,6 +180,20 @@ def _variant_layer(layer: Layer, variant: str) -> Layer:
     changes = variants.get(variant) if isinstance(variants, dict) else None
     lines = {keys[2:]: line for keys, line in layer.lines.items() if keys[:2] == ("variants", variant)}
     return Layer(layer.origin, changes if isinstance(changes, dict) else {}, lines)
+
+
+def _with_own_sources(layer: Layer) -> Layer:
+    """A split with a new path forgets the old one's address, or a missing file would fetch other data."""
+    data = layer.content.get("data")
+    splits = data.get("splits") if isinstance(data, dict) else None
+    if not isinstance(splits, dict):
+        return layer
+    moved = {
+        name: _NO_ADDRESS | source
+        for name, source in splits.items()
+        if isinstance(source, dict) and "path" in source
+    }
+    return Layer(layer.origin, merge(layer.content, {"data": {"splits": moved}}), layer.lines)
 
 
 def _build(

@@ -1,5 +1,6 @@
 """Checking values against a schema, with messages that name the file, the key and the nearest valid name."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -44,6 +45,14 @@ def _explain(error: ErrorDetails, schema: type[BaseModel], layers: Sequence[Laye
         cause = f"unknown key. {did_you_mean(keys[-1], _valid_keys(schema, keys[:-1]))}"
     elif error["type"] == "missing":
         cause = "this key is required."
+    elif error["type"] == "literal_error" and (valid := re.findall("'(.*?)'", error["ctx"]["expected"])):
+        cause = f"should be {error['ctx']['expected']}, not {error['input']!r:.60}."
+        if (hint := did_you_mean(str(error["input"]), valid)).endswith("?"):
+            cause += f" {hint}"
+    elif error["type"] in ("model_type", "dict_type"):
+        cause = f"expected keys and values, not {error['input']!r:.60}."
+    elif error["type"] in ("tuple_type", "list_type"):
+        cause = f"expected a list, such as [a, b], not {error['input']!r:.60}."
     elif error["type"] in ("value_error", "assertion_error"):
         cause = f"{error['ctx']['error']}"
     else:
