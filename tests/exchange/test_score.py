@@ -170,6 +170,13 @@ def test_a_coded_copy_of_the_gold_is_refused():
         )
 
 
+def test_a_copy_of_the_gold_is_refused_after_a_spreadsheet_has_rewritten_it():
+    write_jsonl("n.jsonl", [{"n": gold} for gold in ("09", "1,500", "9/11")])
+    task = write("n.yaml", "data: {splits: {test: n.jsonl}}\nanswer: {gold: '{{ n }}', type: numeral}")
+    with pytest.raises(toolkit.InputError, match="equals the gold"):
+        toolkit.score(task, write("p.csv", "n\n9\n1500\n11-Sep\n"))
+
+
 def test_ids_and_indices_of_the_data_itself_pair_rows():
     rows = [{"id": 70 - n, "index": (n + 1) % 3, "text": f"t{n}", "n": n} for n in range(3)]
     write_jsonl("n.jsonl", rows)

@@ -11,7 +11,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.records import Dataset, Example, Prediction
 from toolkit.data.tables import Table, read_table
 from toolkit.data.templates import plain_name
-from toolkit.data.values import same_number
+from toolkit.data.values import number_value, same_number
 from toolkit.exchange import coding, columns
 from toolkit.exchange.alignment import align, require_count, squeezed
 from toolkit.exchange.lines import read_lines
@@ -91,9 +91,10 @@ class Importer:
         ]
 
     def _refuse_gold(self, table: Table, column: str, texts: Sequence[str]) -> None:
-        """A copy of the gold is still one after a spreadsheet has turned its 09 into 9."""
-        golds = (example.gold for example in self.dataset.examples)
-        pairs = zip(texts, golds, strict=True)
+        """A copy is still one after a spreadsheet has turned its 09 into 9, and its 9/11 into a date."""
+        pairs = list(zip(texts, (example.gold for example in self.dataset.examples), strict=True))
+        if self.task.answer.type == "numeral":
+            pairs = [(text, gold) for text, gold in pairs if number_value(gold) is not None] or pairs
         if all(squeezed(text) == squeezed(gold) or same_number(text, gold) for text, gold in pairs):
             raise InputError(
                 f"{table.path}: '{column}' equals the gold in every row. "

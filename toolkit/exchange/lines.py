@@ -18,7 +18,8 @@ def read_lines(path: Path, header_names: Collection[str], *, proofs: bool) -> li
     suffix = path.suffix.lower()
     if suffix in _TABLES:
         return None
-    text = read_text(path, limit=MAX_BYTES)
+    if not (text := read_text(path, limit=MAX_BYTES)):
+        raise InputError(f"{path} is empty.")
     lines = text.removesuffix("\n").split("\n")
     if suffix not in _SEPARATORS:
         _refuse_rows(path, lines)

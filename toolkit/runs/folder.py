@@ -102,11 +102,12 @@ def _read_lines(path: Path, kind: type[Any]) -> Iterator[Any]:
                 continue
 
 
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_LEFT_OUT: tuple[object, ...] = (None, {})
 
 
 def as_lines(rows: Iterable[Prediction | Example]) -> Iterator[bytes]:
     for row in rows:
-        values = {name: value for name in row.__slots__ if (value := getattr(row, name)) not in (None, {})}
+        values = {name: value for name in row.__slots__ if (value := getattr(row, name)) not in _LEFT_OUT}
         # A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape.
         yield _encode(values).encode(errors="backslashreplace") + b"\n"

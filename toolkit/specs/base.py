@@ -1,5 +1,6 @@
 """What all schemas have in common."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,7 +56,8 @@ class Spec(Strict):
 
 
 def _beside(folders: tuple[Path, ...], path: str) -> Path | None:
-    candidates = (folder / Path(path).expanduser() for folder in folders)
+    # Unlike Path's method, this leaves the ~name of an unknown user as it is.
+    candidates = (folder / os.path.expanduser(path) for folder in folders)  # noqa: PTH111
     return next((candidate.resolve() for candidate in candidates if candidate.exists()), None)
 
 

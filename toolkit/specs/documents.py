@@ -54,7 +54,7 @@ def parse_yaml(text: str, origin: str) -> Any:
         _check_limits(text, origin)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        line = _line_of(error.problem_mark)
         hint = "Indent with spaces, and quote text that starts with '{{' or holds ': '."
         raise InputError(f"{origin}{line}: not valid YAML: {error.problem}. {hint}") from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
@@ -75,13 +75,15 @@ def _check_limits(text: str, origin: str) -> None:
             anchored[anchor] = values - start
         values += anchored.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(open_collections) > MAX_DEPTH or values > MAX_VALUES:
-            raise InputError(
-                f"{origin}, line {event.start_mark.line + 1}: "
-                f"over the limit of {MAX_DEPTH} levels of nesting or {MAX_VALUES:,} values."
-            )
+            limits = f"{MAX_DEPTH} levels of nesting or {MAX_VALUES:,} values"
+            raise InputError(f"{origin}{_line_of(event.start_mark)}: over the limit of {limits}.")
 
 
-def _key_lines(node: yaml.Node, above: tuple[str, ...], path: Path) -> dict[tuple[str, ...], int]:
+def _line_of(mark: Any) -> str:
+    return f", line {mark.line + 1}" if mark else ""
+
+
+def _key_lines(node: yaml.Node | None, above: tuple[str, ...], path: Path) -> dict[tuple[str, ...], int]:
     lines: dict[tuple[str, ...], int] = {}
     for key, value in node.value if isinstance(node, yaml.MappingNode) else []:
         keys, line = (*above, str(key.value)), key.start_mark.line + 1
