@@ -104,3 +104,10 @@ def test_a_missing_pooler_is_refused_only_where_it_is_used(make_encoder, tmp_pat
     assert TextEncoder(Encoder(weights=weights, pooling="mean"), Runtime()).encode(["iron"]).shape == (1, 16)
     with pytest.raises(InputError, match="lacks pooler"):
         TextEncoder(Encoder(weights=weights, pooling="pooler"), Runtime()).encode(["iron"])
+
+
+@pytest.mark.parametrize("pooling", ["mean", None])
+def test_weights_without_a_tokenizer_are_refused(make_encoder, tmp_path, pooling):
+    spec = Encoder(weights=make_encoder(tmp_path / "e", tokenizer=False), pooling=pooling)
+    with pytest.raises(InputError, match="has no tokenizer"):
+        TextEncoder(spec, Runtime()).encode(["iron"])

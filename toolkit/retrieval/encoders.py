@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from toolkit.backends.checkpoints import weights_identity
 from toolkit.backends.devices import choose_device, choose_dtype, dtype_name
 from toolkit.core.console import progress
 from toolkit.core.errors import InputError, ToolkitError
-from toolkit.core.hashing import digest, digest_file
+from toolkit.core.hashing import digest
 from toolkit.core.places import cache_dir
 from toolkit.core.records import Runtime
 from toolkit.retrieval.networks import Vectors, load_network
@@ -36,12 +35,9 @@ class TextEncoder:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that decides the vectors."""
-        spec, folder = self._spec, Path(self._spec.weights)
-        # A sentence-transformers folder keeps its pooling and any further layers in numbered subfolders.
-        modules = sorted(path for path in folder.glob("[0-9]*_*/**/*") if path.is_file())
+        spec = self._spec
         return {
             "weights": weights_identity(spec.weights, spec.revision),
-            "modules": [digest_file(path) for path in modules],
             "tokenizer": spec.tokenizer and weights_identity(spec.tokenizer, None),
             "pooling": spec.pooling,
             "prefix": spec.prefix,

@@ -1,18 +1,26 @@
 """The networks behind the encoders."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from toolkit.backends.checkpoints import loading, resolve_commit
+from toolkit.backends.checkpoints import checkpoint_folder, loading, resolve_commit
 from toolkit.core.errors import InputError
 from toolkit.specs.retrievers import Encoder
 
 Vectors = NDArray[np.float32]
 
 _INPUTS = ("input_ids", "attention_mask")
+
+
+def _require_vocabulary(tokenizer: Any, spec: Encoder) -> None:
+    """Without its files, transformers makes a tokenizer to which every word is unknown."""
+    special = getattr(tokenizer, "all_special_tokens", None)
+    if special and len(tokenizer) <= len(special):
+        raise InputError(f"{spec.tokenizer or spec.weights} has no tokenizer. Name one under `tokenizer`.")
 
 
 class PooledNetwork(torch.nn.Module):
@@ -23,16 +31,14 @@ class PooledNetwork(torch.nn.Module):
 
         super().__init__()
         self._pooling = spec.pooling
-        commit = resolve_commit(spec.weights, spec.revision)
+        folder = checkpoint_folder(spec.weights, spec.revision, weights=True)
+        tokenizer = checkpoint_folder(spec.tokenizer, None, weights=False) if spec.tokenizer else folder
         with loading(spec.weights):
             self.model, report = AutoModel.from_pretrained(
-                spec.weights, revision=commit, dtype=dtype, output_loading_info=True, trust_remote_code=False
+                folder, dtype=dtype, output_loading_info=True, trust_remote_code=False
             )
-            self.tokenizer = AutoTokenizer.from_pretrained(
-                spec.tokenizer or spec.weights,
-                revision=None if spec.tokenizer else commit,
-                trust_remote_code=False,
-            )
+            self.tokenizer = AutoTokenizer.from_pretrained(tokenizer, trust_remote_code=False)
+        _require_vocabulary(self.tokenizer, spec)
         # transformers fills missing tensors with random numbers. Only an unused pooler may be absent.
         uses_pooler = spec.pooling == "pooler"
         if absent := sorted(key for key in report["missing_keys"] if uses_pooler or "pooler" not in key):
@@ -70,13 +76,18 @@ def load_network(
         network = PooledNetwork(spec, dtype).to(device).eval().requires_grad_(False)
         return lambda texts, batch_size: network(texts, batch_size).cpu().numpy()
 
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
     from sentence_transformers import SentenceTransformer
 
-    commit = resolve_commit(spec.weights, spec.revision)
+    folder = checkpoint_folder(spec.weights, spec.revision, weights=True)
     with loading(spec.weights):
-        model = SentenceTransformer(
-            spec.weights, revision=commit, device=str(device), model_kwargs={"dtype": dtype}
-        )
+        if commit := resolve_commit(spec.weights, spec.revision):
+            # The pooling and any further layers lie in numbered subfolders.
+            with disable_progress_bars():
+                snapshot_download(spec.weights, revision=commit, allow_patterns="[0-9]_*/*")
+        model = SentenceTransformer(str(folder), device=str(device), model_kwargs={"dtype": dtype})
+    _require_vocabulary(model.tokenizer, spec)
     return lambda texts, batch_size: (
         model.encode(texts, batch_size=batch_size, convert_to_tensor=True, show_progress_bar=False)
         .float()

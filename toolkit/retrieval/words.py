@@ -19,7 +19,7 @@ Terms = Callable[[str], Sequence[Hashable]]
 
 
 def normalise_fact(text: str) -> str:
-    """Without case, punctuation or articles."""
+    """Without case, punctuation or articles. Recall@25 is defined on this form."""
     return " ".join(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
 
 
