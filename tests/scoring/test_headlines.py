@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from nltk.stem.porter import PorterStemmer
 from rouge_score.rouge_scorer import RougeScorer
 
+from toolkit.core.stemming import stem
 from toolkit.scoring.metrics.rouge import score_pair
-from toolkit.scoring.metrics.stemming import stem
 
 ROUGES = ("rouge1", "rouge2", "rougeL")
 SPLIT_OTHERWISE_BY_PUNKT = 484

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from toolkit.scoring.metrics.recall import normalise_fact
+from toolkit.retrieval.words import normalise_fact
 from toolkit.scoring.trees.diagnosis import Diagnosis, Step
 
 Mark = Literal[

@@ -88,7 +88,9 @@ class ApiBackend:
             for position in askers[request.key]:
                 if all(each.key in replies for each in draws[position]):
                     own = [replies[each.key] for each in draws[position]]
-                    candidates = [_candidate(each, generation.stop) for each in own]
+                    candidates = [
+                        Candidate(each.text, capped=each.capped).before(generation.stop) for each in own
+                    ]
                     yield Completion(position, self._text(prompts[position]), candidates, _counts(own))
 
     def rank(self, prompts: Sequence[Prompt], choices: Sequence[Sequence[str]]) -> Iterator[Completion]:
@@ -157,11 +159,6 @@ class ApiBackend:
             **self._model.request,
         }
         return {name: value for name, value in body.items() if value is not None}
-
-
-def _candidate(reply: Reply, stops: Sequence[str]) -> Candidate:
-    cut = min((reply.text.index(stop) for stop in stops if stop in reply.text), default=None)
-    return Candidate(reply.text[:cut], capped=reply.capped and cut is None)
 
 
 def _counts(replies: Sequence[Reply]) -> dict[str, int]:

@@ -16,6 +16,11 @@ class Candidate:
     capped: bool = False
     """Whether it ran into `max_new_tokens`."""
 
+    def before(self, stops: Sequence[str]) -> "Candidate":
+        """Up to the first stop string, if it has one."""
+        cuts = [self.text.index(stop) for stop in stops if stop in self.text]
+        return Candidate(self.text[: min(cuts)], self.score) if cuts else self
+
 
 @dataclass(frozen=True, slots=True)
 class Completion:

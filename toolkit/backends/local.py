@@ -133,8 +133,7 @@ class LocalBackend(ABC):
 
     def _candidate(self, hypothesis: Hypothesis, stops: Sequence[str]) -> Candidate:
         text = self.tokens.decode(hypothesis.ids)
-        cut = min((text.index(stop) for stop in stops if stop in text), default=None)
-        return Candidate(text[:cut], hypothesis.score, capped=cut is None and not hypothesis.ended)
+        return Candidate(text, hypothesis.score, capped=not hypothesis.ended).before(stops)
 
     def _counts(self, ids: Ids, backoffs: int) -> dict[str, int]:
         events = {"unknown_tokens": self.tokens.count_unknown(ids), "memory_backoffs": backoffs}

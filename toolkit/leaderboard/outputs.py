@@ -6,7 +6,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Example, Prediction
 from toolkit.leaderboard.submission import Fact, Lowered, Output
-from toolkit.scoring.metrics.recall import normalise_fact
+from toolkit.retrieval.words import normalise_fact
 from toolkit.specs.task import Task
 
 

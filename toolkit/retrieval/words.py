@@ -2,9 +2,10 @@
 
 import re
 import string
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
+
+from toolkit.core.stemming import stem
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
@@ -24,19 +25,8 @@ def normalise_fact(text: str) -> str:
 
 
 def content_words(text: str) -> list[str]:
-    return _stems(word for word in _WORD.findall(text.lower()) if word not in _FUNCTION_WORDS)
+    return [stem(word) for word in _WORD.findall(text.lower()) if word not in _FUNCTION_WORDS]
 
 
 def word_pairs(text: str) -> list[tuple[str, str]]:
-    return list(pairwise(_stems(word for word in _WORD.findall(text.lower()) if word not in _ARTICLES)))
-
-
-def _stems(words: Iterable[str]) -> list[str]:
-    return list(map(_stemmer(), words))
-
-
-@cache
-def _stemmer() -> Callable[[str], str]:
-    from nltk.stem.porter import PorterStemmer
-
-    return lru_cache(maxsize=2**16)(PorterStemmer().stem)
+    return list(pairwise(stem(word) for word in _WORD.findall(text.lower()) if word not in _ARTICLES))

@@ -1,20 +1,12 @@
 """How many of a proof's gold leaves a retriever found."""
 
-import re
-import string
 from itertools import islice
 
 from pydantic import PositiveInt
 
+from toolkit.retrieval.words import normalise_fact
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
-
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_ARTICLE = re.compile(r"\b(?:a|an|the)\b")
-
-
-def normalise_fact(text: str) -> str:
-    return " ".join(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
 
 
 class Recall(Scorer):

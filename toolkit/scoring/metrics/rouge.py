@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from itertools import chain, pairwise
 
+from toolkit.core.stemming import stem
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
-from toolkit.scoring.metrics.stemming import stem
 
 Tokens = list[str]
 
