@@ -24,7 +24,7 @@ def test_the_most_similar_row_is_shown():
     shown = prompts(
         "numhg_reasoning", k=1, select="similar", by="news", encoder="sentence-transformers/all-MiniLM-L6-v2"
     )
-    assert "Divers have found" in shown[0]  # before the ship that lost its containers
+    assert "whales stranded" in shown[0]  # cosine 0.35 with the ship in a storm; the next best has 0.28
 
 
 @pytest.mark.parametrize("select", ["fixed", "random", "similar"])
