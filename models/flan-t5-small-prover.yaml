@@ -4,4 +4,4 @@ max_input_tokens: 1024
 tuning: {method: full}
 recipes:
   default: {epochs: 2, learning_rate: 8.0e-4, batch_size: 16, warmup: 0.05, held_out: 0}
-  default@entailmentbank_task2: {max_steps: 110, learning_rate: 5.0e-4, batch_size: 8}
+  default@entailmentbank_task2: {max_steps: 70, learning_rate: 4.0e-4, batch_size: 8}

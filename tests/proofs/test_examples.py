@@ -14,7 +14,10 @@ from toolkit.proofs.verifier_examples import Entailment, verifier_examples
 from toolkit.specs.loading import load_task
 
 FACTS = {f"sent{number}": f"fact {letter}" for number, letter in enumerate("abcde", 1)}
-TREE = "sent1 & sent2 -> int1: ab; sent3 & sent4 -> int2: cd; int1 & int2 -> int3: abcd; int3 & sent5 -> hypothesis;"
+TREE = (
+    "sent1 & sent2 -> int1: ab; sent3 & sent4 -> int2: cd; "
+    "int1 & int2 -> int3: abcd; int3 & sent5 -> hypothesis;"
+)
 GOLD = Proof.parse(TREE, "all five", FACTS)
 PADDED = Proof.parse(TREE, "all five", FACTS | {"sent6": "noise"})
 

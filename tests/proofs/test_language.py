@@ -54,7 +54,7 @@ def test_a_proof_has_a_longest_length():
         PROOF,
         f"Here is the proof: {PROOF} I hope that helps.",
         f"```\n{PROOF}\n```\nThe last step, int1 & sent3 -> hypothesis, closes it.",
-        "1. **Sent1 and sent2** → int1: tin conducts heat. Both speak of metal.\n2. int1, sent3 => hypothesis.",
+        "1. **Sent1 and sent2** → int1: tin conducts heat. Both say metal.\n2. int1, sent3 => hypothesis.",
         f"First try:\nsent1 & sent3 -> int1: wrong; int1 -> hypothesis;\nBetter:\n{PROOF}",
         f"{PROOF}\nOr perhaps sent2 & sent3 -> int1: something",
     ],
@@ -105,6 +105,7 @@ def test_quotations_are_turned_back_into_ids():
     assert target == "tin is a metal & metals conduct heat -> int: tin conducts heat;"
     assert unquote(target, START) == "sent1 & sent2 -> int: tin conducts heat;"
     assert unquote("tin is metal & a can is of tin -> int: x;", START) == "sent1 & sent3 -> int: x;"
+    assert unquote("tin is a metal & tin is a metal -> int: x;", START) == "sent1 & sent3 -> int: x;"
     assert unquote("all -> hypothesis;", HALF) == "sent3 & int1 -> hypothesis;"
     assert read_step(unquote("fish swim & tin is a metal -> int: x;", START), START) is None
 

@@ -60,13 +60,20 @@ def write_target(step: Step, proof: Proof, form: ProverFormat) -> str:
 
 
 def unquote(output: str, proof: Proof) -> str:
-    """An output in the `quoting` format, with each quotation as the id of the text that is most like it."""
+    """An output in the `quoting` format, with each quotation as the id of the text that is most like it.
+
+    Small provers often quote one sentence twice. The second quotation then stands for the next most like it.
+    """
     quotes, arrow, conclusion = output.rpartition(" -> ")
     shown = _remaining(proof)
-    names = (
-        list(shown) if quotes.strip() == _ALL else [_nearest(quote, shown) for quote in quotes.split(" & ")]
-    )
-    return "" if "" in names else " & ".join(dict.fromkeys(names)) + arrow + conclusion
+    if quotes.strip() == _ALL:
+        return " & ".join(shown) + arrow + conclusion
+    names: list[str] = []
+    for quote in quotes.split(" & "):
+        if not (ranked := _most_like(quote, shown)):
+            return ""
+        names += [name for name in ranked if name not in names][:1]
+    return " & ".join(names) + arrow + conclusion
 
 
 def _remaining(proof: Proof, keep: Iterable[str] = ()) -> dict[str, str]:
@@ -74,14 +81,14 @@ def _remaining(proof: Proof, keep: Iterable[str] = ()) -> dict[str, str]:
     return {name: text for name, text in proof.texts().items() if name in visible}
 
 
-def _nearest(quote: str, texts: Mapping[str, str]) -> str:
-    """Empty if no text shares half its words with the quotation."""
+def _most_like(quote: str, texts: Mapping[str, str]) -> list[str]:
+    """The ids in order of likeness, or none if no text shares half its words with the quotation."""
     words = _WORD.findall(quote)
     likeness = {
         name: SequenceMatcher(None, words, _WORD.findall(text)).ratio() for name, text in texts.items()
     }
-    best = max(likeness, key=likeness.__getitem__, default="")
-    return best if best and likeness[best] >= 0.5 else ""
+    ranked = sorted(likeness, key=lambda name: -likeness[name])
+    return ranked if ranked and likeness[ranked[0]] >= 0.5 else []
 
 
 def read_step(output: str, proof: Proof, *, capped: bool = False) -> Step | None:

@@ -59,8 +59,9 @@ def as_seen_by(task: Task, prover: Prover | None) -> Task:
     """
     prompt = Prompting(template=prover.format, instruction=prover.instruction) if prover else None
     variant = prover.format if prover else "default"
-    changes = {"prompt": prompt, "variant": variant, "trained_as": None, "variants": {}, "recipes": {}}
-    return task.model_copy(update=changes)
+    return task.model_copy(
+        update={"prompt": prompt, "variant": variant, "trained_as": None, "variants": {}, "recipes": {}}
+    )
 
 
 def needs_training(part: TransformersModel | ApiModel | Verifier) -> bool:

@@ -112,7 +112,8 @@ class Attempt:
         while not proof.is_complete and len(moves) < self._method.max_steps:
             proposed = yield from self._propose(self._method.prover, proof)
             move = next(iter(self._valid(proposed, proof, strict=True)), None)
-            if move is None and (lenient := self._valid(proposed[:1], proof, strict=False)):
+            retried = proposed if self._method.use_every_sentence else proposed[:1]
+            if move is None and (lenient := self._valid(retried, proof, strict=False)):
                 move = replace(lenient[0], verify=False)
             last_chance = move is None or len(moves) + 1 == self._method.max_steps
             if self._method.use_every_sentence and last_chance and proof.context:

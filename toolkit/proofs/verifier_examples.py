@@ -29,7 +29,8 @@ def verifier_examples(proofs: Sequence[Proof], seed: int) -> tuple[list[Entailme
     """The positives and the negatives."""
     random = Random(seed)
     distractors = have_distractors(proofs)
-    positives, negatives = [], []
+    positives: list[Entailment] = []
+    negatives: list[Entailment] = []
     for proof in proofs:
         tree = tree_of(proof)
         for node in tree.conclusions():
