@@ -1,5 +1,6 @@
 """Loading weights and adapters, and saying which they are."""
 
+import gc
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ import socketserver
 import subprocess
 import sys
 import threading
+import weakref
 from pathlib import Path
 
 import pytest
@@ -16,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from toolkit.backends.devices import choose_device
-from toolkit.backends.loading import wrap_model
+from toolkit.backends.loading import release_backends, wrap_model
 from toolkit.backends.weights import load_weights
 from toolkit.core.errors import InputError
 from toolkit.specs.text_models import TransformersModel
@@ -51,9 +53,13 @@ def test_an_adapter_is_in_force(settings, tiny, backend, prompts, write):
     assert outputs != write(backend(tiny["mt5"]), prompts)
 
 
-@pytest.mark.parametrize("shard", ["1GB", "40KB"])
+@pytest.mark.parametrize("shard", ["1GB", "40KB", "bin"])
 def test_an_adapter_is_merged_in_float32_and_rounded_once(shard, tiny):
-    AutoModelForSeq2SeqLM.from_pretrained(tiny["mt5"]).save_pretrained("base", max_shard_size=shard)
+    base = AutoModelForSeq2SeqLM.from_pretrained(tiny["mt5"])
+    base.save_pretrained("base", max_shard_size="1GB" if shard == "bin" else shard)
+    if shard == "bin":
+        torch.save(load_file("base/model.safetensors"), "base/pytorch_model.bin")
+        Path("base/model.safetensors").unlink()
     expected = adapt("base", "lora").merge_and_unload().to(torch.bfloat16).state_dict()
     loaded = load_weights(TransformersModel(weights="base", adapter="lora"), CPU, torch.bfloat16).state_dict()
     torch.testing.assert_close(loaded, expected, rtol=0, atol=0)
@@ -213,3 +219,20 @@ def test_a_damaged_folder_is_refused(damage, message, tiny, backend):
 def test_a_device_that_is_not_there_is_refused(name):
     with pytest.raises(InputError, match=f"--device {name}"):
         choose_device(name)
+
+
+def test_each_of_several_planned_models_is_released(tiny, backend):
+    for planned in [backend(tiny["mt5"]), backend(tiny["t5"])]:
+        runner = weakref.ref(planned._loaded())
+        release_backends()
+        assert runner() is None
+
+
+def test_an_abandoned_network_is_freed_before_the_next_is_loaded(tiny):
+    spec = TransformersModel(weights=tiny["mt5"])
+    first = load_weights(spec, CPU, torch.float32)
+    first.cycle, alive = [first], weakref.ref(first)
+    gc.collect()  # makes it old, as a long training does
+    del first
+    load_weights(spec, CPU, torch.float32)
+    assert alive() is None

@@ -1,12 +1,21 @@
 """Putting a LoRA adapter in force."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import safe_open
 
-from toolkit.backends.checkpoints import ADAPTER_CONFIG, checkpoint_folder, loading, shards
+from toolkit.backends.checkpoints import (
+    ADAPTER_CONFIG,
+    MODEL_CONFIG,
+    WEIGHT_FILES,
+    checkpoint_folder,
+    loading,
+    shards,
+)
 from toolkit.core.errors import InputError
 from toolkit.specs.text_models import TransformersModel
 
@@ -51,36 +60,47 @@ def apply_adapter(model: Any, spec: TransformersModel, config: Any) -> Any:
             raise InputError(f"{misfit}: {len(strays)} tensors have no counterpart, such as {strays[0]}.")
         if spec.quantization:
             return adapted.get_base_model()
-        _merge_in_float32(model, _tensor_files(spec))
+        _merge_in_float32(model, _stored_tensors(spec))
         return adapted.unload()
 
 
 @torch.no_grad()
-def _merge_in_float32(model: Any, files: dict[str, Path]) -> None:
+def _merge_in_float32(model: Any, read: Callable[[str], torch.Tensor | None]) -> None:
     """One layer at a time, starting from the stored weights, so that the sum is rounded only once."""
     from peft.tuners.lora import LoraLayer
 
     for name, layer in model.named_modules():
         if not isinstance(layer, LoraLayer):
             continue
-        base, key = layer.get_base_layer(), f"{name}.weight"
+        base = layer.get_base_layer()
         loaded = exact = base.weight
-        if loaded.dtype != torch.float32 and key in files:
-            with safe_open(files[key], "pt") as stored:
-                exact = stored.get_tensor(key)
+        if loaded.dtype != torch.float32 and (stored := read(f"{name}.weight")) is not None:
+            exact = stored
         # A new parameter, so that a layer tied to this one keeps its own values.
         base.weight = torch.nn.Parameter(exact.to(loaded.device, torch.float32, copy=True))
         layer.merge(safe_merge=True)
         base.weight.data = base.weight.data.to(loaded.dtype)
 
 
-def _tensor_files(spec: TransformersModel) -> dict[str, Path]:
-    """The safetensors file of each of the base model's tensors."""
+def _stored_tensors(spec: TransformersModel) -> Callable[[str], torch.Tensor | None]:
+    """Reads one of the base model's tensors, by its name, as the checkpoint has it."""
+    from transformers.modeling_utils import load_state_dict
+
     folder = checkpoint_folder(spec.weights, spec.revision, weights=True)
-    if (whole := folder / "model.safetensors").is_file():
-        with safe_open(whole, "pt") as stored:
-            return dict.fromkeys(stored.keys(), whole)
-    return {key: folder / name for key, name in shards(folder, whole.name).items()}
+    safe, pickled = WEIGHT_FILES[MODEL_CONFIG]
+    whole = safe if (folder / safe).is_file() or shards(folder, safe) else pickled
+    split = {} if (folder / whole).is_file() else shards(folder, whole)
+    unpickle = lru_cache(maxsize=1)(load_state_dict)
+
+    def read(key: str) -> torch.Tensor | None:
+        if not (file := folder / split.get(key, whole)).is_file():
+            return None
+        if whole == pickled:
+            return unpickle(file).get(key)
+        with safe_open(file, "pt") as stored:
+            return stored.get_tensor(key) if key in stored.keys() else None  # noqa: SIM118 (it is no dict)
+
+    return read
 
 
 def _adapter_folder(spec: TransformersModel) -> Path:

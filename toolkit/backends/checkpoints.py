@@ -17,7 +17,7 @@ MODEL_CONFIG = "config.json"
 ADAPTER_CONFIG = "adapter_config.json"
 
 _SMALL_FILES = ("*.json", "*.model", "*.txt", "*.jinja", "*.py", "*.tiktoken", "*.spm", "*.codes")
-_WEIGHT_FILES = {
+WEIGHT_FILES = {
     MODEL_CONFIG: ("model.safetensors", "pytorch_model.bin"),
     ADAPTER_CONFIG: ("adapter_model.safetensors", "adapter_model.bin"),
 }
@@ -57,7 +57,7 @@ def checkpoint_folder(
     if not (folder / config).is_file():
         raise InputError(f"{reference}: it has no {config}.")
     if commit and weights:
-        for whole in _WEIGHT_FILES[config]:
+        for whole in WEIGHT_FILES[config]:
             names = set(shards(folder, whole).values()) or {whole}
             _download(reference, commit, *names)
             if all((folder / name).is_file() for name in names):

@@ -3,6 +3,7 @@
 import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from toolkit.backends.checkpoints import weights_identity
 from toolkit.backends.interface import Backend
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from toolkit.backends.local import LocalBackend
 
 _open: dict[str, "LocalBackend"] = {}
+_alive: "WeakSet[LocalBackend]" = WeakSet()
+"""Also those released before: a planned run holds its backend, and may load it later."""
 
 
 def open_backend(model: TransformersModel | ApiModel, runtime: Runtime) -> Backend:
@@ -37,6 +40,7 @@ def open_backend(model: TransformersModel | ApiModel, runtime: Runtime) -> Backe
     key = digest([settings, folders, str(device), str(dtype)])
     if key not in _open:
         _open[key] = CheckpointBackend(model, device, dtype)
+        _alive.add(_open[key])
     return _open[key]
 
 
@@ -49,11 +53,12 @@ def wrap_model(model: Any, tokenizer: Any, *, name: str = "", chat: bool | None 
 
 def release_backends() -> None:
     """Free the memory of all local models."""
-    if not _open:
+    if not _alive:
         return
     import torch
 
-    while _open:
-        _open.popitem()[1].release()
+    for backend in _alive:
+        backend.release()
+    _open.clear()
     gc.collect()
     torch.cuda.empty_cache()

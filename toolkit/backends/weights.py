@@ -1,22 +1,24 @@
 """Bringing a model's weights into memory."""
 
+import gc
 from importlib.util import find_spec
 from typing import Any
+from weakref import WeakSet
 
 import torch
 
 from toolkit.backends.adapters import apply_adapter, read_adapter_config
-from toolkit.backends.checkpoints import loading, pretrained, weights_identity
+from toolkit.backends.checkpoints import loading, pretrained
 from toolkit.backends.devices import dtype_name, total_memory
 from toolkit.core.errors import InputError, missing_extra
 from toolkit.specs.text_models import TransformersModel
-
-__all__ = ["load_config", "load_weights", "refuse_if_too_large", "weights_identity"]
 
 # T5's `wo` layers meet activations that 8 bits cannot carry. With the embeddings, they are a quarter of it.
 _UNQUANTISED = ["wo", "lm_head"]
 _UNQUANTISED_SHARE = 0.25
 _WORKING_ROOM = 1.1
+
+_in_memory: WeakSet[Any] = WeakSet()
 
 
 def load_config(spec: TransformersModel) -> Any:
@@ -38,6 +40,8 @@ def load_weights(spec: TransformersModel, device: torch.device, dtype: torch.dty
             outline = loader.from_config(config, trust_remote_code=spec.trust_remote_code)
         refuse_if_too_large(spec, outline.num_parameters(), device, dtype)
     adapter = read_adapter_config(spec) if spec.adapter else None
+    if _in_memory:  # A network that was trained refers to itself, so only the collector frees it.
+        gc.collect()
     model, report = pretrained(
         loader,
         spec,
@@ -47,6 +51,7 @@ def load_weights(spec: TransformersModel, device: torch.device, dtype: torch.dty
         ignore_mismatched_sizes=True,  # so that they are reported below
         **_quantization(spec),
     )
+    _in_memory.add(model)
     model.name_or_path = spec.weights  # an adapter trained on it records this, and not the cache's folder
     # transformers fills such gaps with random numbers, which would be scored as the model.
     if absent := sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]):
