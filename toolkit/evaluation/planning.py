@@ -16,6 +16,7 @@ from toolkit.specs.loading import load_model, load_task
 from toolkit.specs.metric import Metric
 from toolkit.specs.model import Model
 from toolkit.specs.overrides import Overrides
+from toolkit.specs.proof_systems import ProofSystem
 from toolkit.specs.task import Task
 from toolkit.specs.text_models import TextModel, TransformersModel
 from toolkit.systems.build import build_system
@@ -75,6 +76,11 @@ def _plan(
     folds = dict.fromkeys(example.fold for example in dataset.examples)
     systems = {each: build_system(task, model, split, runtime, each) for each in folds}
 
+    if isinstance(model, ProofSystem) and model.retriever and "gold_context" not in dataset.whole[0].fields:
+        raise InputError(
+            f"{task.name} compares leaves by the ids of its own sentences, which retrieved facts do not "
+            "have. A retriever needs a task with the field gold_context, as entailmentbank_task3 is."
+        )
     trained = [record for system in systems.values() for record in system.trained]
     shared_rows, contaminated = measure_overlap(trained, task, dataset, runtime.data_dir)
     model_name = given.name if isinstance(given, SuppliedModel) else given
