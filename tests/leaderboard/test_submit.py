@@ -5,7 +5,7 @@ import pytest
 
 import toolkit
 from tests.boards import ROWS, edit_json
-from toolkit.leaderboard.provenance import public_command
+from toolkit.leaderboard.provenance import describe, public_command
 
 
 def published(folder):
@@ -156,3 +156,14 @@ def test_real_proofs_from_lower_cased_retrieved_facts(corpus):
     (outcome,) = toolkit.verify_leaderboard(**options).values()
     assert outcome.recomputed == run.metrics and run.metrics["leaves_f1"].value > 20 and not outcome.flags
     assert '{"lower":' in published(folder) and "northern hemisphere" not in published(folder)
+
+
+def test_only_the_decoding_settings_that_were_used_are_published(workshop):
+    sets = ["generation.max_new_tokens=7"]
+    run = toolkit.evaluate("numhg_reasoning", lambda prompt: "1", data_dir=workshop.data, sets=sets)
+
+    def settings(**spec):
+        return describe(run.record.model_copy(update={"model_spec": spec}), run.task(), "", "", "").settings
+
+    assert settings(kind="openai", generation={"max_new_tokens": 512})["generation"]["max_new_tokens"] == 7
+    assert settings(kind="proof_system") == {}

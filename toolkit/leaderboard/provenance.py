@@ -32,9 +32,10 @@ def describe(
     precisions = [*_find(record.model, ("dtype", "precision", "quantization"))]
     spec = record.model_spec or {}
     settings: dict[str, Any] = {}
-    if record.source == "eval" and task.prompt:
+    # A proof system has its own prompts and decoding. A text model's are already in the task.
+    if record.source == "eval" and task.prompt and spec.get("kind") != "proof_system":
         shown = task.prompt.demonstrations
-        settings = {"generation": task.generation.model_dump(mode="json") | spec.get("generation", {})}
+        settings = {"generation": task.generation.model_dump(mode="json")}
         settings |= {"choose": task.answer.choose, "shots": shown.k, "shots_chosen": shown.select}
     return Provenance(
         description=description or _public(spec.get("description", "")),
