@@ -12,7 +12,6 @@ from toolkit.core.places import BUILTIN, cache_dir
 from toolkit.scoring.statistics import Statistics
 
 Outcome = TypeVar("Outcome", bound=BaseModel)
-_SCORING_PACKAGES = ("data", "leaderboard", "numerals", "prompting", "proofs", "scoring", "specs")
 
 
 def recall(key: str, kind: type[Outcome]) -> Outcome | None:
@@ -36,8 +35,7 @@ def keep_statistics(key: str, statistics: Statistics) -> None:
 
 @cache
 def code_stamp() -> str:
-    package = Path(__file__).parent.parent
-    files = [file for name in _SCORING_PACKAGES for file in (package / name).rglob("*.py")]
+    files = list(Path(__file__).parent.parent.rglob("*.py"))
     files += [file for name in ("tasks", "metrics") for file in (BUILTIN / name).glob("*.yaml")]
     return digest_all(map(digest_file, sorted(files)))
 
