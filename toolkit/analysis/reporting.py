@@ -73,18 +73,12 @@ def _outlines(
 ) -> list[Outlines] | None:
     if task.answer.type == "facts":
         pairs = zip(examples, predictions, strict=True)
-        return [
-            fact_outlines(_retrieved(prediction), example.gold.splitlines()) for example, prediction in pairs
-        ]
+        return [fact_outlines(prediction.facts(), example.gold.splitlines()) for example, prediction in pairs]
     if task.answer.type != "proof" or not {"hypothesis", "context"} <= examples[0].fields.keys():
         return None
     scored = official_examples(examples, examples) if protocol == "official" else examples
     rows = zip(scored, predictions, answers, strict=True)
     return [proof_outlines(diagnose(example, answer, context=each.context)) for example, each, answer in rows]
-
-
-def _retrieved(prediction: Prediction) -> list[str]:
-    return prediction.output.splitlines() if prediction.context is None else list(prediction.context.values())
 
 
 def _inputs(task: Task, example: Example) -> str:

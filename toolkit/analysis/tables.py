@@ -12,12 +12,12 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from toolkit.core.console import printable
+
 Format = Literal["table", "markdown", "csv", "latex"]
 Cell = str | int | float | None
 """A float is shown with two decimals, but in full in CSV. None is an empty cell."""
 
-# Control characters drive terminals, the direction marks reorder text, and surrogates cannot be encoded.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _FIGURE = re.compile(r"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=]*")
 _NARROWEST = 6
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
@@ -103,7 +103,7 @@ def print_tables(tables: Sequence[Table], console: Console, style: Format = "tab
 
 def one_line(text: str, limit: int | None = None) -> str:
     """Text on one line of at most `limit` characters, with control characters spelt out."""
-    line = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], " ".join(text.split()))
+    line = printable(" ".join(text.split()))
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -70,6 +70,10 @@ class Prediction:
     counts: Mapping[str, int] = field(default_factory=dict)
     """Events that a run adds up: cut_prompts, capped_outputs, unknown_tokens, prompt_tokens..."""
 
+    def facts(self) -> list[str]:
+        """What a retriever found: its context, or else the lines of its output."""
+        return self.output.splitlines() if self.context is None else list(self.context.values())
+
 
 @dataclass(frozen=True, slots=True)
 class Runtime:

@@ -29,7 +29,7 @@ def pack(
         if task.answer.type == "facts":
             # Recall ignores case and punctuation, which a hash would not: name the row's own wording.
             own = {normalise_fact(text): text for text in _texts(example)}
-            texts = prediction.output.splitlines() if context is None else context.values()
+            texts = prediction.facts()
             known = (text if text in positions else own.get(normalise_fact(text), text) for text in texts)
             yield Output(index=prediction.index, facts=list(map(reference, known)))
         elif context is None or context == example.fields.get("context"):

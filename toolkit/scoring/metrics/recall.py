@@ -20,12 +20,7 @@ class Recall(Scorer):
             golds, retrieved = inputs.column("gold_context"), [list(c.values()) for c in inputs.contexts()]
         elif inputs.task.answer.type == "facts":
             golds = inputs.column("context")
-            retrieved = [
-                prediction.output.splitlines()
-                if prediction.context is None
-                else list(prediction.context.values())
-                for prediction in inputs.predictions
-            ]
+            retrieved = [prediction.facts() for prediction in inputs.predictions]
         else:
             raise MetricUnavailableError(f"Task '{inputs.task.name}' retrieves nothing.")
         if too_many := sum(len(facts) > self.k for facts in retrieved):
