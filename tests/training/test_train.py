@@ -176,6 +176,11 @@ def test_real_models_train_and_evaluate(train, evaluate, model):
     adapter = load_file(Path(record["folder"], "adapter_model.safetensors"))
     assert all(tensor.any() for tensor in adapter.values())
     assert (record["precision"] == "int8") == model.endswith("int8")
+    config = json.loads(Path(record["folder"], "adapter_config.json").read_text())
+    assert (config["base_model_name_or_path"], config["revision"]) == (
+        record["base"],
+        record["base_revision"],
+    )
     assert run["complete"]
     assert run["training"][0]["identity"] == record["identity"]
 
