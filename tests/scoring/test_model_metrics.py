@@ -184,7 +184,7 @@ def test_weights_of_another_shape_cost_only_their_metric(score):
     config = Path("bert/config.json")
     config.write_text(config.read_text().replace('"intermediate_size": 32', '"intermediate_size": 64'))
     scores = score_proof(score, f"steps {metric('intermediates', model='bert')}")
-    assert "could not be run" in scores.missing["own"]
+    assert "bert cannot be loaded" in scores.missing["own"]
     assert "steps_f1" in scores.metrics
 
 

@@ -67,7 +67,7 @@ def as_seen_by(task: Task, prover: Prover | None) -> Task:
 def needs_training(part: TransformersModel | ApiModel | Verifier) -> bool:
     if isinstance(part, Verifier):
         return not part.trained
-    return isinstance(part, TransformersModel) and part.tuning is not None and part.adapter is None
+    return isinstance(part, TransformersModel) and part.awaits_training
 
 
 def earlier_weights(

@@ -42,3 +42,7 @@ class TransformersModel(TextModel):
     """If set, the name stands for what `toolkit train` makes of these weights, never for the base model."""
     recipes: dict[str, Recipe] = Field(default_factory=dict)
     """Their values replace those of the task's recipe of the same name."""
+
+    @property
+    def awaits_training(self) -> bool:
+        return self.tuning is not None and self.adapter is None

@@ -118,7 +118,7 @@ def named_trained(model: TransformersModel, fold: int | None = None) -> Trained 
 
 def trained_variants(task: Task, model: Spec, split: str | None = None) -> list[str]:
     """The variants of a task for which the model has weights."""
-    if isinstance(model, TransformersModel) and not _awaits_training(model):
+    if isinstance(model, TransformersModel) and not model.awaits_training:
         named = named_trained(model, fold=1)
         return [named.record.variant] if named and named.record.task == task.name else []
     for sample in (split == SAMPLE, False):
@@ -128,15 +128,11 @@ def trained_variants(task: Task, model: Spec, split: str | None = None) -> list[
     return []
 
 
-def _awaits_training(model: TransformersModel) -> bool:
-    return model.tuning is not None and model.adapter is None
-
-
 def resolve_trained(
     model: TransformersModel, task: Task, split: str | None, fold: int | None = None
 ) -> tuple[TransformersModel, TrainedRecord | None]:
     """The model with its trained weights or adapter filled in, at the precision they were trained in."""
-    if _awaits_training(model):
+    if model.awaits_training:
         trained = require_trained(task, model, split, fold)
         _check_base(model, trained)
     elif named := named_trained(model, fold):
