@@ -151,3 +151,8 @@ def test_a_function_or_a_model_in_memory_can_be_evaluated():
 def test_the_python_api_names_a_wrong_option():
     with pytest.raises(toolkit.InputError, match="Did you mean 'split'"):
         toolkit.evaluate("qqa", "flan-t5-small", spilt="sample")
+
+
+@pytest.mark.parametrize("more", [[], ["--set", "recipe.epochs=1"]])
+def test_train_is_refused_for_a_pretrained_name(cli, more):
+    assert "flan-t5-small is used as it is" in cli(*SAMPLE, "--train", *more, status=2).err

@@ -62,6 +62,9 @@ def _plan(
 ) -> Plan:
     overrides = Overrides.parse(options.get("sets") or ())
     model = given if isinstance(given, SuppliedModel) else load_model(given, overrides.model)
+    is_trainable_text = isinstance(model, TransformersModel) and model.tuning
+    if options.get("train") and isinstance(model, TextModel | SuppliedModel) and not is_trainable_text:
+        raise InputError(f"--train: {model.name} is used as it is. Name a model that ends in -lora or -ft.")
     task = _task_for(task_name, model, overrides.task, options)
     metrics = chosen_metrics(task, options.get("metrics"))
     runtime = replace(runtime_of(options), dtype=options.get("dtype"), seed=seed)
