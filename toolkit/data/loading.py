@@ -46,6 +46,10 @@ def fold_count(task: Task, split: str) -> int | None:
     return task.data.folds if split == task.data.default_split else None
 
 
+def training_split(scored: str) -> str:
+    return "sample_train" if scored == SAMPLE else "train"
+
+
 def training_examples(
     task: Task, split: str, *, data_dir: Path | None = None, fold: int | None = None, download: bool = True
 ) -> list[Example]:
@@ -55,8 +59,7 @@ def training_examples(
             raise InputError(f"{task.name} is cross-validated: its training rows depend on the fold.")
         whole, _ = _read_examples(task, split, data_dir, download)
         return [example for example in whole if example.fold != fold]
-    name = "sample_train" if split == SAMPLE else "train"
-    if name not in task.data.splits:
+    if (name := training_split(split)) not in task.data.splits:
         raise task.mistake("data.splits", f"there is no split '{name}', for training and demonstrations.")
     return _read_examples(task, name, data_dir, download)[0]
 

@@ -14,7 +14,7 @@ import yaml
 from pydantic import BaseModel
 
 from toolkit.core.places import home_dir
-from toolkit.data.loading import SAMPLE, fold_count, joined_task
+from toolkit.data.loading import SAMPLE, fold_count, joined_task, training_split
 from toolkit.data.sources import find_file
 from toolkit.proofs import parts
 from toolkit.specs.base import Spec
@@ -86,7 +86,7 @@ class _Packer:
         self._data_dir = data_dir
         self._is_sample = split == SAMPLE
         self._needs_data = needs_data
-        self._pool = split if fold_count(task, split) else "sample_train" if self._is_sample else "train"
+        self._pool = split if fold_count(task, split) else training_split(split)
         self._places: dict[Path, str] = {}
 
     def add_spec(self, spec: Spec, name: str | None = None) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from toolkit.core.places import cache_dir
 from toolkit.core.records import Dataset, Example
-from toolkit.data.loading import SAMPLE, fold_count, load_dataset
+from toolkit.data.loading import fold_count, load_dataset, training_split
 from toolkit.data.sources import find_file, is_intact
 from toolkit.specs.task import Task
 from toolkit.trained.record import TrainedRecord
@@ -38,7 +38,7 @@ def _shared_rows(task: Task, dataset: Dataset, data_dir: Path | None) -> set[int
     if fold_count(task, dataset.split):
         training, shared = dataset, _in_several_folds(dataset.whole)
     else:
-        name = "sample_train" if dataset.split == SAMPLE else "train"
+        name = training_split(dataset.split)
         source = task.data.splits.get(name)
         if name == dataset.split or not source or not find_file(task, source, data_dir):
             return set()
