@@ -119,7 +119,7 @@ def _build(run: Run, name: str, provenance: Provenance, board: Path, runtime: Ru
 def _claims(run: Run) -> dict[str, Claim]:
     record, scores = run.record, run.record.scores
     claims = {
-        key: Claim(**score.model_dump(), signature=scores.signatures[key])
+        key: Claim(**score.model_dump(include={"value", "low", "high"}), signature=scores.signatures[key])
         for key, score in scores.metrics.items()
     }
     kept = {

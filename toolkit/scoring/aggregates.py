@@ -39,8 +39,13 @@ class Statistic:
         return cls("macro_f1", _columns(gold, predicted))
 
     @property
+    def n(self) -> int:
+        """The examples that count towards the score."""
+        return int(np.count_nonzero(self.rows[:, 1])) if self.kind == "ratio" else len(self.rows)
+
+    @property
     def is_empty(self) -> bool:
-        return not (len(self.rows) if self.kind == "macro_f1" else self.rows[:, 1].any())
+        return not self.n
 
 
 def _columns(first: ArrayLike, second: ArrayLike) -> Floats:

@@ -9,6 +9,8 @@ class Score(BaseModel):
     value: float
     low: float
     high: float
+    n: int | None = None
+    """The rows that it stands on, which can be fewer than the run's. Older records lack it."""
 
 
 class Scores(BaseModel):

@@ -52,7 +52,7 @@ class Statistics:
         """The value with its 95% interval."""
         value = aggregate(self[key], self.folds)
         low, high = interval(self[key], self.folds, value)
-        return Score(value=PERCENT * value, low=PERCENT * low, high=PERCENT * high)
+        return Score(value=PERCENT * value, low=PERCENT * low, high=PERCENT * high, n=self[key].n)
 
     def per_example(self, key: str) -> Floats:
         """Each example's own score, NaN if it has none. For macro-F1, whether its label is right."""
