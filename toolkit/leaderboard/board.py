@@ -82,7 +82,9 @@ def _submitted_row(submission: Submission, outcome: Verification) -> Row:
     record = submission.record
     is_official = record.data.fingerprint == pinned_fingerprint(record.task, record.split)
     metrics = {key: Figure(claim.value, claim.low, claim.high) for key, claim in record.scores.items()}
-    metrics |= {key: Figure(**score.model_dump(), verified=True) for key, score in outcome.recomputed.items()}
+    metrics |= {
+        key: Figure(new.value, new.low, new.high, verified=True) for key, new in outcome.recomputed.items()
+    }
     return Row(
         Setting(
             record.task, record.split, "" if is_official else record.data.fingerprint, record.reading.protocol
