@@ -2,7 +2,7 @@
 
 import gc
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
 from toolkit.backends.checkpoints import weights_identity
@@ -15,8 +15,14 @@ from toolkit.specs.text_models import TransformersModel
 if TYPE_CHECKING:
     from toolkit.backends.local import LocalBackend
 
+
+class Releasable(Protocol):
+    def release(self) -> None:
+        """Let go of the weights. They are loaded again if they are needed."""
+
+
 _open: dict[str, "LocalBackend"] = {}
-_alive: "WeakSet[LocalBackend]" = WeakSet()
+_alive: WeakSet[Releasable] = WeakSet()
 """Also those released before: a planned run holds its backend, and may load it later."""
 
 
@@ -49,6 +55,10 @@ def wrap_model(model: Any, tokenizer: Any, *, name: str = "", chat: bool | None 
     from toolkit.backends.local import InMemoryBackend
 
     return InMemoryBackend(model, tokenizer, name=name or type(model).__name__, chat=chat)
+
+
+def release_with_backends(holder: Releasable) -> None:
+    _alive.add(holder)
 
 
 def release_backends() -> None:

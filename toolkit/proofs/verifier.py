@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from toolkit.backends.batching import in_batches
-from toolkit.backends.checkpoints import pretrained, weights_identity
+from toolkit.backends.checkpoints import loading, pretrained, weights_identity
 from toolkit.backends.decoding import require_finite
 from toolkit.backends.devices import choose_device, choose_dtype, dtype_name
+from toolkit.backends.loading import release_with_backends
+from toolkit.backends.widening import widened_products
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
 from toolkit.proofs.verifier_examples import Entailment
@@ -64,6 +66,7 @@ class StepVerifier:
         self._device = choose_device(runtime.device)
         self._dtype = choose_dtype(runtime.dtype, self._device)
         self._network: Any = None
+        release_with_backends(self)
 
     @property
     def batch_invariant(self) -> bool:
@@ -79,14 +82,19 @@ class StepVerifier:
         network, report = self._encoder.load(dtype=self._dtype, output_loading_info=True)
         if report["missing_keys"] or network.config.num_labels != 1:
             raise InputError(f"{self._spec.weights} is not a trained verifier: a classifier with one logit.")
-        self._network = network.to(self._device).eval()
+        with loading(self._spec.weights):
+            self._network = network.to(self._device).eval()
+
+    def release(self) -> None:
+        self._network = None
 
     def __call__(self, steps: Sequence[Entailment]) -> list[float]:
         self.load()
         tokens = _CPU_TOKENS if self._device.type == "cpu" else _ACCELERATOR_TOKENS
 
         def verdicts(rows: list[int]) -> list[float]:
-            logits = self._encoder.logits(self._network, [steps[row] for row in rows])
+            with widened_products(self._device, self._dtype):
+                logits = self._encoder.logits(self._network, [steps[row] for row in rows])
             require_finite(logits)
             return logits.sigmoid().tolist()
 

@@ -14,7 +14,7 @@ from accelerate import PartialState
 from filelock import FileLock, Timeout
 
 from toolkit.backends.checkpoints import weights_identity
-from toolkit.backends.devices import choose_device
+from toolkit.backends.devices import choose_device, has_bfloat16
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
@@ -90,7 +90,7 @@ class Job:
     def precision(self) -> Precision:
         """Of the arithmetic. The weights that are trained stay float32."""
         chosen: Precision | None = self.runtime.dtype or getattr(self.model, "dtype", None)
-        return chosen or ("bfloat16" if _has_bfloat16(self.device) else "float32")
+        return chosen or ("bfloat16" if has_bfloat16(self.device) else "float32")
 
     @cached_property
     def data_fingerprint(self) -> str:
@@ -200,10 +200,3 @@ class Job:
 
 def _is_folder(value: object) -> bool:
     return isinstance(value, str) and Path(value).is_absolute() and Path(value).is_dir()
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,5 +1,6 @@
 """The one training loop: the transformers Trainer, for any network and any loss."""
 
+import gc
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -20,6 +21,8 @@ from transformers import (
     TrainingArguments,
 )
 
+from toolkit.backends.devices import is_out_of_memory
+from toolkit.backends.widening import widened_products
 from toolkit.core.console import progress
 from toolkit.core.errors import ToolkitError
 from toolkit.training.checkpoints import WEIGHTS_FILE, Checkpoints, load_trainable, save_trainable
@@ -61,17 +64,16 @@ def fit(network: nn.Module, objective: Objective[Row], job: Job, stage: str = ""
     checkpoints, plan = trainer.checkpoints, trainer.plan
     if checkpoints.latest:
         job.say(f"Resuming from step {checkpoints.step:,} of {plan.steps:,}.")
-    with ExitStack() as shown:
+    with ExitStack() as held:
         if job.processes.is_main_process:
-            trainer.advance = shown.enter_context(progress(job.title, plan.steps, checkpoints.step))
+            trainer.advance = held.enter_context(progress(job.title, plan.steps, checkpoints.step))
+        held.enter_context(widened_products(job.device, getattr(torch, job.precision)))
         try:
             trainer.train(resume_from_checkpoint=checkpoints.latest and str(checkpoints.latest))
-        except torch.OutOfMemoryError:
-            raise ToolkitError(
-                "Training ran out of memory. Run it again, to resume, with "
-                f"--set recipe.micro_batch_tokens={trainer.tokens // 2} "
-                "or --set recipe.gradient_checkpointing=true."
-            ) from None
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise ToolkitError(f"Training ran out of memory. {trainer.ways_to_save_memory()}") from None
     job.processes.wait_for_everyone()
     if selection := checkpoints.best():
         load_trainable(network, checkpoints.best_file)
@@ -102,7 +104,13 @@ class _Arguments(TrainingArguments):
         return self.chosen_device or super().device
 
 
-def _arguments(job: Job, folder: Path, learning_rate: float, steps: int) -> _Arguments:
+def _may_skip_weights(network: nn.Module) -> bool:
+    """A pass may leave out a pooler or an expert. T5 has neither, so DDP need not search after each pass."""
+    config: Any = getattr(network, "config", None)
+    return not (config and config.model_type in ("t5", "mt5"))
+
+
+def _arguments(job: Job, network: nn.Module, folder: Path, learning_rate: float, steps: int) -> _Arguments:
     recipe = job.recipe
     arguments = _Arguments(
         output_dir=str(folder),
@@ -115,6 +123,7 @@ def _arguments(job: Job, folder: Path, learning_rate: float, steps: int) -> _Arg
         max_grad_norm=recipe.max_grad_norm,
         seed=job.runtime.seed,
         use_cpu=job.device.type == "cpu",
+        ddp_find_unused_parameters=_may_skip_weights(network),
         save_strategy="no",
         logging_strategy="no",
         report_to="none",
@@ -136,7 +145,7 @@ class _Trainer(Trainer, Generic[Row]):
         self.tokens = job.recipe.micro_batch_tokens or default_tokens
         self.advance: Callable[[int], None] = lambda steps: None
         self._losses: list[float] = []
-        arguments = _arguments(job, folder, objective.learning_rate, self.plan.steps)
+        arguments = _arguments(job, network, folder, objective.learning_rate, self.plan.steps)
         super().__init__(_Learner(network), arguments, callbacks=[_AfterStep(self._after_step)])
         self.accelerator.device_placement = False
         self.remove_callback(PrinterCallback)
@@ -148,11 +157,37 @@ class _Trainer(Trainer, Generic[Row]):
     def training_step(
         self, model: nn.Module, inputs: dict[str, int], num_items_in_batch: Any = None
     ) -> Tensor:
-        processes, step = self.job.processes, inputs["step"]
-        torch.manual_seed(hash((self.job.runtime.seed, step, processes.process_index)))
+        step = inputs["step"]
         model.train(self.job.recipe.dropout)
         self._wake(self.network)
-        rows = self.plan.rows(step)
+        while (total := self._try_step(model, step)) is None:
+            model.zero_grad()
+            gc.collect()
+            torch.cuda.empty_cache()
+            self.job.say(f"Out of memory. Going on with at most {self.tokens:,} tokens in a forward pass.")
+        self._losses.append(self._sum(total.item()) / self.job.processes.num_processes)
+        if not math.isfinite(self._losses[-1]):
+            raise ToolkitError(f"The loss is not finite at step {step + 1}. Lower recipe.learning_rate.")
+        return total
+
+    def _try_step(self, model: nn.Module, step: int) -> Tensor | None:
+        """None if memory ran out and the passes were made smaller. Returning frees the failed pass."""
+        processes, rows, length = self.job.processes, self.plan.rows(step), self.objective.length
+        torch.manual_seed(hash((self.job.runtime.seed, step, processes.process_index)))
+        try:
+            return self._backpropagate(model, rows)
+        except (RuntimeError, MemoryError) as error:
+            # One process cannot repeat a step alone: the others wait for its gradients.
+            if not (is_out_of_memory(error) and length and processes.num_processes == 1):
+                raise
+            sizes = [len(batch) * length(batch[0]) for batch in self._split(rows) if len(batch) > 1]
+            if not sizes:
+                raise
+            self.tokens = max(sizes) // 2
+            return None
+
+    def _backpropagate(self, model: nn.Module, rows: Sequence[Row]) -> Tensor:
+        processes = self.job.processes
         # Gradients are averaged over the processes. One that has no row must still take part.
         own = self._own(rows)
         scale = processes.num_processes / self._weight(rows) if own else 0.0
@@ -165,10 +200,17 @@ class _Trainer(Trainer, Generic[Row]):
                 loss = loss * (scale * self._weight(batch))
                 self.accelerator.backward(loss)
             total += loss.detach()
-        self._losses.append(self._sum(total.item()) / processes.num_processes)
-        if not math.isfinite(self._losses[-1]):
-            raise ToolkitError(f"The loss is not finite at step {step + 1}. Lower recipe.learning_rate.")
         return total
+
+    def ways_to_save_memory(self) -> str:
+        if not self.objective.length:
+            return f"Lower recipe.batch_size, which is {self.job.recipe.batch_size}."
+        settings = [] if self.job.recipe.gradient_checkpointing else ["gradient_checkpointing=true"]
+        if self.job.processes.num_processes > 1:
+            settings.append(f"micro_batch_tokens={self.tokens // 2}")
+        if not settings:
+            return "Use a smaller model, 8-bit weights or shorter prompts."
+        return "Run it again, to resume, with " + " or ".join(f"--set recipe.{s}" for s in settings) + "."
 
     @staticmethod
     def _wake(network: nn.Module) -> None:

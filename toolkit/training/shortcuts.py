@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from peft.tuners import lora
 from torch import Tensor, nn
-from torch.nn.functional import gelu, rms_norm
+from torch.nn.functional import gelu, linear, rms_norm
 from transformers.activations import NewGELUActivation
 
 
@@ -19,6 +19,8 @@ def take_shortcuts(network: Any) -> None:
             module.forward = partial(gelu, approximate="tanh")
         elif _is_plain_lora(module):
             module.forward = partial(_adapted_linear, module)
+        elif kind == "Linear8bitLt" and not isinstance(module, lora.LoraLayer):
+            module.forward = partial(_int8_linear, module, module.weight.SCB[:, None] / 127)
         elif kind in ("T5LayerNorm", "MT5LayerNorm"):
             module.forward = partial(_norm, module)
         # On a CPU, the fused attention kernel's backward pass takes three times as long as plain products.
@@ -41,8 +43,32 @@ def _adapted_linear(layer: Any, inputs: Tensor) -> Tensor:
     return outputs.unflatten(0, inputs.shape[:-1])
 
 
+def _int8_linear(layer: Any, scales: Tensor, inputs: Tensor) -> Tensor:
+    """bitsandbytes passes inputs and outputs through float16, in which Flan-T5 overflows."""
+    outputs = _Int8Product.apply(inputs, layer.weight.data, scales)
+    return outputs if layer.bias is None else outputs + layer.bias.to(outputs.dtype)
+
+
+class _Int8Product(torch.autograd.Function):
+    """The weight is dequantised again for the backward pass, so that no wide copy of it is kept."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
+        context.save_for_backward(weight, scales)
+        return linear(inputs, weight.to(inputs.dtype).mul_(scales))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        weight, scales = context.saved_tensors
+        return gradient @ weight.to(gradient.dtype).mul_(scales), None, None
+
+
 def _norm(layer: Any, inputs: Tensor) -> Tensor:
-    return rms_norm(inputs.to(layer.weight.dtype), layer.weight.shape, layer.weight, layer.variance_epsilon)
+    """On CUDA, autocast would give float32, which each of the layers that read it would cast again."""
+    device, weight = inputs.device.type, layer.weight
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+    with torch.autocast(device, enabled=False):
+        return rms_norm(inputs.to(weight.dtype), weight.shape, weight, layer.variance_epsilon).to(dtype)
 
 
 def _dropout(layer: nn.Module, share: float, inputs: Tensor) -> Tensor:
