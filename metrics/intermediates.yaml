@@ -2,5 +2,5 @@ description: Whether a proof's conclusions say what the aligned gold ones say, j
 citation: "Dalvi et al. 2021, Explaining Answers with Entailment Trees; Sellam et al. 2020, BLEURT"
 implementation: intermediates
 parameters:
-  model: Elron/bleurt-large-512
+  model: Elron/bleurt-large-512@00397b0917e464c5ca1a45db156d0b836cd65e97
   threshold: 0.28

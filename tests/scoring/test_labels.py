@@ -50,8 +50,8 @@ def test_a_cross_validated_score_is_the_mean_over_folds(score):
 
 
 def test_the_papers_option_rules_read_only_the_ends_of_an_output(score):
-    outputs = ["B 300", "B 30", "A 300", "It is B"]
-    _, statistics = score("nquad_paper", ["B"] * 4, outputs, numeral=["300 "] * 4)
+    outputs, letters = ["B 300", "B 30", "A 300", "It is B"], {"labels": ["A", "B"]}
+    _, statistics = score("nquad_paper", ["B"] * 4, outputs, answer=letters, numeral=["300 "] * 4)
     assert statistics.per_example("option_accuracy_paper").tolist() == [100, 100, 0, 0]
     assert statistics.per_example("numeral_accuracy_paper").tolist() == [100, 0, 100, 0]
 
@@ -78,7 +78,8 @@ def test_a_metric_for_another_kind_of_task_is_missing_and_the_others_are_kept(sc
     scores, _ = score("steps accuracy recall numerals", ["a"], ["a"])
     assert values(scores) == {"accuracy": 100}
     assert list(scores.missing) == ["steps", "recall", "numerals"]
-    assert "field 'hypothesis'" in scores.missing["steps"]
+    assert "answers of type proof" in scores.missing["steps"]
+    assert "field 'numerals'" in scores.missing["numerals"]
 
 
 def test_too_few_predictions_are_refused(score):

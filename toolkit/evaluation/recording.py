@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,12 +22,9 @@ from toolkit.specs.task import Task
 
 
 def chosen_metrics(task: Task, names: Sequence[str] | None = None) -> list[Metric]:
-    if names:
-        metrics = [load_metric(name) for name in names]
-    else:
-        with task.blaming("metrics"):
-            metrics = [load_metric(name) for name in task.metrics]
-    check_metrics(metrics)
+    with nullcontext() if names else task.blaming("metrics"):
+        metrics = [load_metric(name) for name in names or task.metrics]
+        check_metrics(task, metrics)
     return metrics
 
 

@@ -9,15 +9,22 @@ from toolkit.core.records import Example, Prediction, Protocol, Runtime
 from toolkit.prompting.answers import read_answer
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError
-from toolkit.scoring.registry import metric_keys, open_metric, signature
+from toolkit.scoring.registry import metric_keys, open_metric, signature, type_mismatch
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
 
 
-def check_metrics(metrics: Sequence[Metric]) -> None:
-    """Refuse bad parameters and keys that clash, before any costly work."""
+def check_metrics(task: Task, metrics: Sequence[Metric]) -> None:
+    """Refuse bad parameters, keys that clash and a metric for other answers, before any costly work."""
+    _check_keys(metrics)
+    for metric in metrics:
+        if cause := type_mismatch(metric, task.answer.type):
+            raise InputError(f"{metric.name} cannot be computed for {task.name}. {cause}")
+
+
+def _check_keys(metrics: Sequence[Metric]) -> None:
     owners: dict[str, str] = {}
     for metric in metrics:
         for key in metric_keys(metric) or ():
@@ -38,7 +45,7 @@ def score_predictions(
     whole: Sequence[Example] | None = None,
 ) -> tuple[Scores, Statistics]:
     """Score one prediction for each example. `whole` is the complete split, if the examples are a part."""
-    check_metrics(metrics)
+    _check_keys(metrics)
     paired = _in_order(examples, predictions)
     answers = [read_answer(task, e, p.output, protocol) for e, p in zip(examples, paired, strict=True)]
     inputs = Inputs(task, examples, paired, answers, whole or examples, protocol, runtime)
@@ -81,6 +88,9 @@ def _in_order(examples: Sequence[Example], predictions: Sequence[Prediction]) ->
 
 
 def _measure(metric: Metric, inputs: Inputs) -> dict[str, Statistic]:
+    # A stored run may name such a metric, and must not lose its other scores.
+    if cause := type_mismatch(metric, inputs.task.answer.type):
+        raise MetricUnavailableError(cause)
     measured = {
         key: found for key, found in open_metric(metric).measure(inputs).items() if not found.is_empty
     }

@@ -61,6 +61,8 @@ class Scorer(Strict):
 
     version: ClassVar[int] = 1
     """Raised whenever a change to the code can change a score."""
+    answer_types: ClassVar[tuple[str, ...] | None] = None
+    """Those for which it means something. None for any."""
     uses_model: ClassVar[bool] = False
     depends_on_protocol: ClassVar[bool] = False
 

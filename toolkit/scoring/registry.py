@@ -37,7 +37,7 @@ def open_metric(metric: Metric) -> Scorer:
         raise InputError(
             f"Metric '{metric.name}': there is no implementation '{metric.implementation}'. {hint}"
         )
-    scorer = resolve_name(f"toolkit.scoring.metrics.{_BUILTIN[metric.implementation]}")
+    scorer = _builtin(metric.implementation)
     try:
         return scorer.model_validate(metric.parameters, context={"folders": metric.folders})
     except ValidationError as error:
@@ -52,9 +52,26 @@ def open_metric(metric: Metric) -> Scorer:
         raise InputError(f"Metric '{metric.name}', {place}: {cause}") from None
 
 
+def _builtin(implementation: str) -> type[Scorer]:
+    return resolve_name(f"toolkit.scoring.metrics.{_BUILTIN[implementation]}")
+
+
 def metric_keys(metric: Metric) -> tuple[str, ...] | None:
     """The keys that it can yield, or None if only running a user's code would tell."""
     return open_metric(metric).keys() or None
+
+
+def type_mismatch(metric: Metric, answer_type: str) -> str | None:
+    """Why the metric means nothing for such answers, and what would. None if it suits them."""
+    needed = open_metric(metric).answer_types
+    if needed is None or answer_type in needed:
+        return None
+    suited = [name for name in _BUILTIN if answer_type in (_builtin(name).answer_types or ())]
+    return (
+        f"It scores answers of type {' or '.join(needed)}, and this task's are of type {answer_type}. "
+        f"Choose among {', '.join(suited)}, or "
+        + ("list the classes under answer.labels." if needed == ("label",) else "set answer.type.")
+    )
 
 
 def uses_model(metric: Metric) -> bool:

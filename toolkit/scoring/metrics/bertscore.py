@@ -18,6 +18,8 @@ _Baseline = Annotated[float, Field(ge=0, lt=1)]
 
 
 class BertScore(ModelScorer):
+    answer_types = ("text",)
+
     layer: PositiveInt
     baseline: tuple[_Baseline, _Baseline, _Baseline] = (0, 0, 0)
     """What unrelated texts get for precision, recall and F1 with this model and layer. It becomes 0."""

@@ -14,6 +14,8 @@ def _correct(inputs: Inputs) -> NDArray[np.bool_]:
 
 
 class Accuracy(Scorer):
+    answer_types = ("label", "numeral", "text")
+
     program_field: str = "program"
     """If the examples have this field, simple and complex calculations are also scored apart."""
 
@@ -31,6 +33,8 @@ class Accuracy(Scorer):
 
 
 class F1(Scorer):
+    answer_types = ("label",)
+
     def keys(self) -> tuple[str, ...]:
         return ("micro_f1", "macro_f1")
 
@@ -49,6 +53,8 @@ class F1(Scorer):
 
 class PaperOptionRules(Scorer):
     """An output of the form `B 300`, judged by its first character and by its last piece."""
+
+    answer_types = ("label",)
 
     numeral_field: str = "numeral"
 

@@ -28,6 +28,7 @@ class _Text(IntEnum):
 
 
 class MoverScore(ModelScorer):
+    answer_types = ("text",)
     depends_on_protocol: ClassVar[bool] = True
 
     def keys(self) -> tuple[str, ...]:

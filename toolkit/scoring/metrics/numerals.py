@@ -13,6 +13,8 @@ _KINDS = ("", "_copy", "_reasoning")
 
 
 class NumeralAccuracy(Scorer):
+    answer_types = ("text",)
+
     numerals_field: str = "numerals"
     """The gold numerals of a headline: one, or a list."""
     programs_field: str = "programs"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from toolkit.proofs.language import is_valid_proof
 from toolkit.scoring.aggregates import Statistic
-from toolkit.scoring.interface import Inputs, Scorer
+from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 from toolkit.scoring.metrics.model_based import ModelScorer, Pair
 from toolkit.scoring.trees.diagnosis import Diagnosis, Match, diagnose, official_examples
 from toolkit.scoring.trees.parsing import MAX_CHARACTERS, proof_text
@@ -40,6 +40,7 @@ def _f1_and_all_correct(matches: Sequence[Match]) -> list[Statistic]:
 
 
 class _TreeScorer(Scorer):
+    answer_types = ("proof",)
     depends_on_protocol: ClassVar[bool] = True
 
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
@@ -96,9 +97,15 @@ class BleurtIntermediates(_Intermediates, ModelScorer):
 
             return PairRater("BLEURT", self.checkpoint(), inputs.runtime)
 
-        return [
-            score for (score,) in self.cached_scores(pairs, lambda chunk: [[s] for s in rater().rate(chunk)])
-        ]
+        try:
+            rated = self.cached_scores(pairs, lambda chunk: [[score] for score in rater().rate(chunk)])
+        except MetricUnavailableError as error:
+            raise MetricUnavailableError(
+                f"{str(error).rstrip('.')}. Without BLEURT, Overall is lost too. Leaves and Steps need "
+                "no model, and --metric intermediates_jaccard gives Intermediates and Overall by word "
+                "overlap, which are not comparable with published figures."
+            ) from None
+        return [score for (score,) in rated]
 
 
 class JaccardIntermediates(_Intermediates):
@@ -115,6 +122,8 @@ class JaccardIntermediates(_Intermediates):
 
 
 class Validity(Scorer):
+    answer_types = ("proof",)
+
     def keys(self) -> tuple[str, ...]:
         return ("valid_proofs",)
 

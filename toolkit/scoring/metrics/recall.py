@@ -10,6 +10,8 @@ from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 
 
 class Recall(Scorer):
+    answer_types = ("facts", "proof")
+
     k: PositiveInt = 25
 
     def keys(self) -> tuple[str, ...]:

@@ -20,6 +20,8 @@ _SENTENCE_END = re.compile(r"[?!]|\.(?=\s)")
 
 
 class Rouge(Scorer):
+    answer_types = ("text",)
+
     def keys(self) -> tuple[str, ...]:
         return tuple(f"rouge{kind}{rule}" for rule in ("", "_paper") for kind in "12L")
 
