@@ -1,10 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 
 import toolkit
 from tests.boards import edit_json
-from toolkit.leaderboard.folders import PACKAGED
+from toolkit.leaderboard.folders import LOCAL, PACKAGED, submission_folder
 from toolkit.leaderboard.submission import Submission, hash_outputs
 from toolkit.scoring.registry import signature
 from toolkit.specs.loading import load_metric
@@ -13,13 +14,14 @@ VERIFY = "leaderboard", "verify", "--no-download"
 
 
 def forge(folder, change=lambda record: None):
-    """An edit by someone who also renews both hashes."""
+    """An edit by someone who also renews both hashes, and moves the folder to where it then belongs."""
     record = folder / "submission.json"
     edit_json(record, change)
     outputs = hash_outputs((folder / "outputs.jsonl").read_text())
     edit_json(record, lambda content: content.update(outputs_sha256=outputs))
-    checksum = Submission.read(folder).record.expected_checksum()
-    edit_json(record, lambda content: content.update(checksum=checksum))
+    forged = Submission.read(folder).record
+    edit_json(record, lambda content: content.update(checksum=forged.expected_checksum()))
+    os.renames(folder, submission_folder(LOCAL, forged.task, forged.split, forged.name))
 
 
 def replace_output(folder, old, new):
@@ -93,9 +95,11 @@ def test_an_edited_output_with_a_renewed_hash_fails(cli, workshop):
 def test_what_cannot_be_rescored_is_unverified_and_unranked(cli, workshop, change):
     Path("x.yaml").write_text("extends: numhg_reasoning\n")
     forge(workshop.submit("elsewhere"), change)
-    assert "1 unverified" in cli(*VERIFY).out
-    cli(*VERIFY, "--strict", status=1)
+    assert "1 unverified" in cli(*VERIFY, status=1).out
     assert (row(cli)["status"], row(cli)["rank"]) == ("unverified", None)
+    workshop.submit("sound")
+    cli(*VERIFY)
+    cli(*VERIFY, "--strict", status=1)
 
 
 def test_the_status_follows_the_data_at_hand(cli, workshop, monkeypatch):
@@ -109,8 +113,12 @@ def test_the_status_follows_the_data_at_hand(cli, workshop, monkeypatch):
 
 
 def test_a_score_that_needs_a_model_is_marked_until_it_is_recomputed(cli, workshop):
+    workshop.copy_sample("numhg_reasoning"), workshop.copy_sample("numhg_headline")
+    folder = workshop.submit(
+        "system", range(5), task="numhg_headline", output="Storm Hits", metrics=["rouge"]
+    )
     claim = {"value": 99, "low": 98, "high": 100, "signature": signature(load_metric("bertscore"), "default")}
-    forge(workshop.submit("system"), lambda record: record["scores"].update(bertscore_f1=claim))
+    forge(folder, lambda record: record["scores"].update(bertscore_f1=claim))
     assert "Not recomputed: bertscore_f1" in cli(*VERIFY, "--no-models").out
     assert {key for key, figure in row(cli)["metrics"].items() if not figure["verified"]} == {"bertscore_f1"}
     assert (

@@ -90,7 +90,7 @@ def verify(
     data_dir: DataDir = None,
     device: Device = None,
 ) -> None:
-    """Recompute every submitted score from its outputs and the gold. Exit 1 on any mismatch."""
+    """Recompute every submitted score from its outputs. Exit 1 on any mismatch, or if none is verified."""
     from toolkit.leaderboard.audit import verify_leaderboard
 
     outcomes = verify_leaderboard(
@@ -101,7 +101,9 @@ def verify(
         download=download,
         models=models,
     )
-    passed = not any(outcome.problems or (strict and outcome.skipped) for outcome in outcomes.values())
+    counts = Counter[str](outcome.status for outcome in outcomes.values())
+    is_partial = any(outcome.skipped for outcome in outcomes.values())
+    passed = counts["verified"] > 0 and not counts["failed"] and not (strict and is_partial)
     if as_json:
         found = [{"path": path, **outcome.model_dump(exclude={"key"})} for path, outcome in outcomes.items()]
         print_json({"passed": passed, "submissions": found})
@@ -112,8 +114,8 @@ def verify(
             )
             for remark in outcome.remarks():
                 print(f"{'':<11}{one_line(remark)}")
-        counts = Counter[str](outcome.status for outcome in outcomes.values())
-        print(", ".join(f"{counts[status]} {status}" for status in _STYLES) + ". Verified means rescored.")
+        verdict = "Verified means rescored." if counts["verified"] else "Nothing was verified, so this fails."
+        print(", ".join(f"{counts[status]} {status}" for status in _STYLES) + f". {verdict}")
     if not passed:
         raise typer.Exit(VERDICT)
 

@@ -10,7 +10,7 @@ from toolkit.analysis.tables import one_line
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Runtime
-from toolkit.leaderboard.folders import boards, reported_files, submission_folders
+from toolkit.leaderboard.folders import boards, read_in_place, reported_files, submission_folders
 from toolkit.leaderboard.groups import overall_rows
 from toolkit.leaderboard.ranking import assign_ranks, in_order, paired_separation
 from toolkit.leaderboard.reported import reported_rows
@@ -49,7 +49,7 @@ def load_leaderboard(
     def is_wanted(name: str) -> bool:
         return task is None or name in tasks
 
-    submissions = (each for each in _readable(submission_folders(roots)) if is_wanted(each.record.task))
+    submissions = (each for each in _readable(roots) if is_wanted(each.record.task))
     rows = [_submitted_row(submission, verifier.recall(submission)) for submission in submissions]
     rows += list(overall_rows(rows))
     rows += [
@@ -70,10 +70,10 @@ def load_leaderboard(
     return Leaderboard(standings)
 
 
-def _readable(folders: Sequence[Path]) -> Iterator[Submission]:
-    for folder in folders:
+def _readable(roots: Sequence[Path]) -> Iterator[Submission]:
+    for folder in submission_folders(roots):
         try:
-            yield Submission.read(folder)
+            yield read_in_place(folder, roots)
         except InputError as error:
             say(f"Left out: {one_line(str(error))}", "yellow")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.places import BUILTIN
-from toolkit.leaderboard.submission import OUTPUTS_FILE, RECORD_FILE
+from toolkit.leaderboard.submission import OUTPUTS_FILE, RECORD_FILE, Submission
 
 LOCAL = Path("leaderboard")
 PACKAGED = BUILTIN / "leaderboard"
@@ -36,6 +36,21 @@ def submission_folders(roots: Sequence[Path]) -> list[Path]:
         if path.name in (RECORD_FILE, OUTPUTS_FILE)
     }
     return [found[place] for place in sorted(found)]
+
+
+def read_in_place(folder: Path, roots: Sequence[Path] = ()) -> Submission:
+    """The submission, if this is its own folder under one of the leaderboards or, given none, under any.
+
+    Elsewhere it could stand twice, or hide or pass for another of the same name.
+    """
+    submission = Submission.read(folder)
+    record, place = submission.record, folder.resolve()
+    own = submission_folder(Path(), record.task, record.split, record.name)
+    if not any(place == root.resolve() / own for root in roots or place.parents):
+        raise InputError(
+            f"{folder} is not this submission's folder. Move it to {own} in the leaderboard's folder."
+        )
+    return submission
 
 
 def reported_files(roots: Sequence[Path]) -> list[Path]:

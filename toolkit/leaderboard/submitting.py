@@ -1,8 +1,10 @@
 """From a run folder to a submission."""
 
 import shlex
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from toolkit.analysis.results import RunLike, complete_run
 from toolkit.core.console import say
@@ -17,7 +19,6 @@ from toolkit.leaderboard.provenance import describe
 from toolkit.leaderboard.shipped import reading_of, shipped_metric, shipped_task
 from toolkit.leaderboard.submission import (
     MAX_NAME,
-    RECORD_FILE,
     Claim,
     Provenance,
     ScoredData,
@@ -52,16 +53,12 @@ def submit(
     provenance = describe(run.record, run.task(), description, training_data, precision)
     submission = _build(run, name, provenance, Path(leaderboard or LOCAL), runtime)
 
-    if not force and (submission.folder / RECORD_FILE).exists() and not _is_there(submission):
-        raise InputError(
-            f"{submission.folder} holds a different submission. Choose another name, or pass --force."
-        )
     outcome = Verifier(runtime).verify(submission)
     if outcome.problems:
         raise InputError(
             f"{run.folder} would fail verification. {' '.join(outcome.problems)} Score it again."
         )
-    submission.write()
+    _publish(submission, force)
     for flag in outcome.flags:
         say(f"Flagged: {flag}", "yellow")
     if outcome.status == "unverified":
@@ -130,6 +127,26 @@ def _claims(run: Run) -> dict[str, Claim]:
     if dropped := [key for key in claims if key not in kept]:
         say(f"Left out, as no built-in metric can recompute them: {', '.join(dropped)}.", "yellow")
     return kept
+
+
+def _publish(submission: Submission, force: bool) -> None:
+    folder = submission.folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=folder.parent) as temporary:
+        draft = replace(submission, folder=Path(temporary, folder.name))
+        draft.write()
+        try:
+            # It fails on a folder that holds anything, so of two commands at once only one takes the name.
+            draft.folder.rename(folder)
+        except OSError:
+            if force:
+                submission.write()
+            elif not folder.is_dir():
+                raise
+            elif not _is_there(submission):
+                raise InputError(
+                    f"{folder} holds a different submission. Choose another name, or pass --force."
+                ) from None
 
 
 def _is_there(submission: Submission) -> bool:
