@@ -62,12 +62,16 @@ def load_weights(spec: TransformersModel, device: torch.device, dtype: torch.dty
     return (apply_adapter(model, spec, adapter) if adapter else model).eval()
 
 
+def memory_for_weights(parameters: int, dtype: torch.dtype, *, int8: bool) -> float:
+    whole = _UNQUANTISED_SHARE if int8 else 1
+    return parameters * (whole * dtype.itemsize + 1 - whole)
+
+
 def refuse_if_too_large(
     spec: TransformersModel, parameters: int, device: torch.device, dtype: torch.dtype
 ) -> None:
     def gigabytes(dtype: torch.dtype, int8: bool) -> float:
-        whole = _UNQUANTISED_SHARE if int8 else 1
-        return parameters * (whole * dtype.itemsize + 1 - whole) * _WORKING_ROOM / 1e9
+        return memory_for_weights(parameters, dtype, int8=int8) * _WORKING_ROOM / 1e9
 
     int8 = spec.quantization == "int8"
     needed, present = gigabytes(dtype, int8), total_memory(device) / 1e9

@@ -1,6 +1,7 @@
 """`toolkit eval`, `score` and `export`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from toolkit.cli.output import out as stdout
 from toolkit.cli.output import print_json
 from toolkit.core.console import say
 from toolkit.core.errors import ToolkitError
+from toolkit.core.records import Runtime
 
 if TYPE_CHECKING:
     from toolkit.evaluation.evaluate import Results
@@ -43,8 +45,11 @@ def evaluate(
 ) -> None:
     """Run models on tasks and score them. --task, --model and --seed can be repeated."""
     from toolkit.evaluation.evaluate import DEFAULT_SEED, evaluate_all
+    from toolkit.specs.loading import load_group
+    from toolkit.trained.store import NotTrainedError
 
-    results = evaluate_all(
+    run = partial(
+        evaluate_all,
         task,
         model,
         seeds=seed or [DEFAULT_SEED],
@@ -58,11 +63,20 @@ def evaluate(
         device=device,
         dtype=dtype,
         data_dir=data_dir,
-        train=train,
         workers=workers,
         ray_address=ray_address,
         out=out,
     )
+    try:
+        results = run(train=train)
+    except NotTrainedError as error:
+        from toolkit.cli.offer import offer_training
+
+        # One answer must not start the trainings of other models or tasks, which it was not told about.
+        may_ask = len(model) == len(task) == 1 and not (train or load_group(task[0]))
+        runtime = Runtime(device, dtype, data_dir=data_dir)
+        offer_training(error, runtime, fold=fold, seeds=len(seed or [0]), may_ask=may_ask)
+        results = run(train=True)
     if len(results.runs) == 1 and not results.groups:
         _show_run(results.runs[0], style, as_json)
     else:

@@ -1,11 +1,11 @@
 """Models that take text and give text, on this machine."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from toolkit.core.records import Precision
-from toolkit.specs.base import Reference, Spec
+from toolkit.specs.base import Reference, Spec, Strict
 from toolkit.specs.recipe import Recipe, Tuning
 
 
@@ -16,6 +16,14 @@ class TextModel(Spec):
     """Longer prompts are shortened. By default, what the architecture allows."""
     training_data: str = ""
     """What the weights were trained on, in words, for the leaderboard."""
+
+
+class PublishedAdapter(Strict):
+    adapter: Reference
+    """A hub id or a folder."""
+    revision: str | None = None
+    variant: str = "default"
+    """The variant of the task that it was trained on."""
 
 
 class TransformersModel(TextModel):
@@ -40,9 +48,21 @@ class TransformersModel(TextModel):
     """Their number, so that a model too large for the machine is refused before any download."""
     tuning: Tuning | None = None
     """If set, the name stands for what `toolkit train` makes of these weights, never for the base model."""
+    published: dict[str, PublishedAdapter] = Field(default_factory=dict, exclude=True)
+    """By task: the adapter that the name stands for until `toolkit train` has made one here."""
     recipes: dict[str, Recipe] = Field(default_factory=dict)
     """Their values replace those of the task's recipe of the same name."""
 
     @property
     def awaits_training(self) -> bool:
         return self.tuning is not None and self.adapter is None
+
+    @property
+    def uses_lora(self) -> bool:
+        return self.tuning is not None and self.tuning.method == "lora"
+
+    @model_validator(mode="after")
+    def _publishes_only_adapters(self) -> Self:
+        if self.published and not self.uses_lora:
+            raise ValueError("`published` names adapters, so it needs `tuning: {method: lora}`")
+        return self

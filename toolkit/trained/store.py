@@ -20,8 +20,19 @@ from toolkit.specs.text_models import TransformersModel
 from toolkit.trained.record import RECORD_FILE, TrainedRecord, read_record
 
 
+@dataclass(frozen=True, slots=True)
+class Untrained:
+    task: Task
+    model: Spec
+    split: str | None
+    summary: str
+    remedy: str
+
+
 class NotTrainedError(InputError):
     """A name stands for trained weights, and there are none."""
+
+    untrained: Untrained | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +101,10 @@ def not_trained(task: Task, model: Spec, split: str | None, fold: int | None = N
     message = f"{model.name} has not been trained on {what}."
     if not slot.sample and trained_in(replace(slot, sample=True, fold=None).folder):
         message += " Its weights from the sample rows serve only --split sample."
-    return NotTrainedError(f"{message} Add --train, or first run:\n  {shlex.join(command)}")
+    remedy = f"Add --train, or first run:\n  {shlex.join(command)}"
+    error = NotTrainedError(f"{message} {remedy}")
+    error.untrained = Untrained(task, model, split, message, remedy)
+    return error
 
 
 def _argument(spec: Spec) -> str:
@@ -125,13 +139,31 @@ def trained_variants(task: Task, model: Spec, split: str | None = None) -> list[
         records = _variants_folder(task.name, model.name, sample).glob(f"*/*/{RECORD_FILE}")
         if variants := {unquote(path.parent.parent.name) for path in records}:
             return sorted(variants)
-    return []
+    published = model.published.get(task.name) if isinstance(model, TransformersModel) else None
+    return [published.variant] if published else []
+
+
+def _with_published(
+    model: TransformersModel, task: Task, split: str | None, fold: int | None
+) -> TransformersModel:
+    """With its published adapter for the task's variant, unless it has been trained here."""
+    published = model.published.get(task.name)
+    is_for_variant = published and published.variant == (task.trained_as or task.variant)
+    if (
+        published
+        and is_for_variant
+        and model.awaits_training
+        and not find_trained(task, model.name, split, fold)
+    ):
+        return model.model_copy(update={"adapter": published.adapter, "adapter_revision": published.revision})
+    return model
 
 
 def resolve_trained(
     model: TransformersModel, task: Task, split: str | None, fold: int | None = None
 ) -> tuple[TransformersModel, TrainedRecord | None]:
     """The model with its trained weights or adapter filled in, at the precision they were trained in."""
+    model = _with_published(model, task, split, fold)
     if model.awaits_training:
         trained = require_trained(task, model, split, fold)
         _check_base(model, trained)

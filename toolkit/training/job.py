@@ -89,8 +89,7 @@ class Job:
     @cached_property
     def precision(self) -> Precision:
         """Of the arithmetic. The weights that are trained stay float32."""
-        chosen: Precision | None = self.runtime.dtype or getattr(self.model, "dtype", None)
-        return chosen or ("bfloat16" if has_bfloat16(self.device) else "float32")
+        return training_precision(self.runtime.dtype or getattr(self.model, "dtype", None), self.device)
 
     @cached_property
     def data_fingerprint(self) -> str:
@@ -196,6 +195,10 @@ class Job:
         rows = f"{len(self.examples):,} {'sample ' if self.slot.sample else ''}rows"
         epochs = f"{fit.epochs:.3g} epoch{'' if fit.epochs == 1 else 's'}"
         return f"{rows}, {epochs}, {fit.steps:,} step{'' if fit.steps == 1 else 's'}, {cost}"
+
+
+def training_precision(chosen: Precision | None, device: torch.device) -> Precision:
+    return chosen or ("bfloat16" if has_bfloat16(device) else "float32")
 
 
 def _is_folder(value: object) -> bool:

@@ -28,9 +28,7 @@ from toolkit.core.errors import ToolkitError
 from toolkit.training.checkpoints import WEIGHTS_FILE, Checkpoints, load_trainable, save_trainable
 from toolkit.training.heap import keep_freed_memory, release_if_scarce
 from toolkit.training.job import Fit, Job
-from toolkit.training.plan import Plan, Row, micro_batches
-
-_CPU_TOKENS, _ACCELERATOR_TOKENS = 2048, 8192
+from toolkit.training.plan import ACCELERATOR_PASS_TOKENS, CPU_PASS_TOKENS, Plan, Row, micro_batches
 
 
 @dataclass(frozen=True)
@@ -141,7 +139,7 @@ class _Trainer(Trainer, Generic[Row]):
         self.network, self.objective, self.job = network, objective, job
         self.plan = Plan(objective.draw, objective.length, job.recipe, job.runtime.seed)
         self.checkpoints = Checkpoints(folder)
-        default_tokens = _CPU_TOKENS if job.device.type == "cpu" else _ACCELERATOR_TOKENS
+        default_tokens = CPU_PASS_TOKENS if job.device.type == "cpu" else ACCELERATOR_PASS_TOKENS
         self.tokens = job.recipe.micro_batch_tokens or default_tokens
         self.advance: Callable[[int], None] = lambda steps: None
         self._losses: list[float] = []

@@ -10,6 +10,7 @@ from toolkit.specs.recipe import Recipe
 
 Row = TypeVar("Row")
 
+CPU_PASS_TOKENS, ACCELERATOR_PASS_TOKENS = 2048, 8192
 _STEPS_SORTED_TOGETHER = 16
 """More would save little more padding, and make a step's rows more alike."""
 

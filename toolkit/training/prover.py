@@ -29,7 +29,6 @@ from toolkit.training.job import Job
 from toolkit.training.recipes import DEFAULT_RECIPE
 from toolkit.training.retriever import train_retriever
 from toolkit.training.text import Pair, fine_tune
-from toolkit.training.tuning import uses_lora
 from toolkit.training.verifier import job_of_part, train_verifier
 
 
@@ -72,7 +71,7 @@ def _retriever_weights(job: Job, retriever: Retriever) -> Trained:
 
 def _train_part(job: Job, system: ProofSystem, part: Part, prover: Prover | None) -> Trained:
     if earlier := system.on(job.task.name).starts_from:
-        if isinstance(part, TransformersModel) and uses_lora(part):
+        if isinstance(part, TransformersModel) and part.uses_lora:
             raise InputError(f"{system.name}: starts_from needs full fine-tuning, and {part.name} uses LoRA.")
         start = earlier_weights(system, job.task, part, prover, job.split)
         part = starting_from(part, start or _train_part(_on(job, load_task(earlier)), system, part, prover))

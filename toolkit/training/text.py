@@ -16,7 +16,7 @@ from toolkit.specs.text_models import TransformersModel
 from toolkit.trained.store import Trained, base_revision, named_trained
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
-from toolkit.training.tuning import load_trainable_network, refuse_untrainable, uses_lora
+from toolkit.training.tuning import load_trainable_network, refuse_untrainable
 
 Pair = tuple[Prompt, str]
 
@@ -50,7 +50,7 @@ def fine_tune(
         network = load_trainable_network(model, job)
         result = fit(network, objective, job)
         with quiet_libraries():
-            if uses_lora(model):
+            if model.uses_lora:
                 network.save_pretrained(folder, save_embedding_layers=False)
                 (folder / "README.md").unlink()  # an empty form of a model card
             else:
@@ -83,7 +83,7 @@ def text_objective(
     return Objective(
         draw=encoded,
         loss=_loss,
-        learning_rate=_LORA_RATE if uses_lora(job.model) else _FULL_RATE,
+        learning_rate=_LORA_RATE if job.model.uses_lora else _FULL_RATE,
         length=len,
         weight=lambda row: len(row.target),
         held_out=encode(tokens, held_out),

@@ -11,28 +11,22 @@ from toolkit.backends.devices import total_memory
 from toolkit.backends.weights import load_weights, refuse_if_too_large
 from toolkit.core.errors import InputError
 from toolkit.specs.text_models import TransformersModel
+from toolkit.training.estimate import BYTES_PER_TRAINED_WEIGHT
 from toolkit.training.job import Job
 from toolkit.training.shortcuts import take_shortcuts
-
-_BYTES_PER_TRAINED_WEIGHT = 16
-"""In float32: the weight, its gradient and AdamW's two moments."""
-
-
-def uses_lora(model: TransformersModel) -> bool:
-    return model.tuning is not None and model.tuning.method == "lora"
 
 
 def refuse_untrainable(model: TransformersModel, job: Job) -> None:
     """What can be told before any download."""
     device = job.device
-    if uses_lora(model):
+    if model.uses_lora:
         refuse_if_too_large(model, model.parameters or 0, device, getattr(torch, job.precision))
         return
     instead = "Train an adapter instead: a model named -lora, or --set tuning.method=lora."
     if model.quantization or model.adapter:
         cause = "has 8-bit weights" if model.quantization else "has an adapter"
         raise InputError(f"{model.name} {cause}, so it cannot be fine-tuned in full. {instead}")
-    needed, present = (model.parameters or 0) * _BYTES_PER_TRAINED_WEIGHT / 1e9, total_memory(device) / 1e9
+    needed, present = (model.parameters or 0) * BYTES_PER_TRAINED_WEIGHT / 1e9, total_memory(device) / 1e9
     if needed > present:
         raise InputError(
             f"Fine-tuning all of {model.name} needs over {needed:.0f} GB of memory, "
@@ -42,14 +36,14 @@ def refuse_untrainable(model: TransformersModel, job: Job) -> None:
 
 def load_trainable_network(model: TransformersModel, job: Job) -> Any:
     """Weights that learn are float32. Frozen ones are held at the precision of the arithmetic."""
-    if uses_lora(model):
+    if model.uses_lora:
         base = model.model_copy(update={"adapter": None})
         network = load_weights(base, job.device, getattr(torch, job.precision))
     else:
         network = load_weights(model, job.device, torch.float32)
     if job.recipe.gradient_checkpointing:
         network.activation_checkpointing_enable({"use_reentrant": False})
-    if uses_lora(model):
+    if model.uses_lora:
         network = _with_adapter(network, model, job)
     take_shortcuts(network)
     return network
