@@ -39,9 +39,9 @@ def test_other_data_is_refused_by_name(cli, workshop):
 
 def test_other_signatures_are_refused_by_name(cli, workshop):
     first, second = workshop.run("first"), workshop.run("second")
-    edit_json(second / "run.json", lambda run: run["scores"]["signatures"].update(accuracy="accuracy|v0"))
+    edit_json(second / "run.json", lambda run: run["scores"]["signatures"].update(accuracy="accuracy|v99"))
     error = cli("compare", first, second, status=2).err
-    assert "signature of 'accuracy'" in error and "accuracy|v0" in error
+    assert "signature of 'accuracy'" in error and "accuracy|v99" in error
     cli("compare", first, second, "--metric", "accuracy_simple")
 
 

@@ -53,7 +53,8 @@ def score_slice(name: str, values: Sequence[str], statistics: Statistics, key: s
     # A small group can miss some folds, so its rows are pooled.
     pooled = replace(statistics, folds=np.zeros_like(statistics.folds), by_key={key: statistics[key]})
     parts = {value: pooled.subset(rows[value]) for value in shown}
-    groups = [Group(value, len(part), part.score(key)) for value, part in parts.items() if key in part]
+    scores = {value: part.score(key) for value, part in parts.items() if key in part}
+    groups = [Group(value, score.n or len(parts[value]), score) for value, score in scores.items()]
     return Slice(name, key, groups, len(rows) - len(shown))
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from toolkit.analysis.results import Result, Rows
+from toolkit.analysis.likeness import refusal, require_same_rows, require_same_rules, setup_differences
+from toolkit.analysis.results import Result
 from toolkit.core.errors import InputError, ToolkitError, did_you_mean
 from toolkit.scoring.paired import paired_test
 
@@ -29,6 +29,8 @@ class Change:
     fixed: list[int]
     """The indices of the rows that score better than in the baseline."""
     broken: list[int]
+    n: int | None = None
+    """The rows that both scores stand on."""
 
     @property
     def loss(self) -> float:
@@ -47,13 +49,19 @@ class Comparison:
     def leading_key(self) -> str:
         return next(iter(self.changes))
 
+    @property
+    def differences(self) -> list[str]:
+        """In variant, model, prompt and decoding."""
+        return setup_differences(self.baseline, self.run)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "task": self.run.rows.task,
             "split": self.run.rows.split,
             "n": self.run.rows.count,
-            "baseline": {"name": self.baseline.name, "path": str(self.baseline.path)},
-            "run": {"name": self.run.name, "path": str(self.run.path)},
+            "baseline": self.baseline.as_json(),
+            "run": self.run.as_json(),
+            "differences": self.differences,
             "metrics": {key: asdict(change) for key, change in self.changes.items()},
         }
 
@@ -61,6 +69,7 @@ class Comparison:
 def compare_results(baseline: Result, run: Result, keys: Sequence[str] = ()) -> Comparison:
     """Compare on these keys or, by default, on all that both have."""
     require_same_rows(baseline.path, baseline.rows, run.path, run.rows)
+    require_same_rules(baseline, run)
     for key in keys:
         _require_score(run, key, baseline)
         _require_score(baseline, key, run)
@@ -77,24 +86,6 @@ def _shared_keys(baseline: Result, run: Result) -> list[str]:
     return sorted(keys, key=lambda key: key != run.main_metric)
 
 
-def require_same_rows(place: Path, rows: Rows, other_place: Path, other: Rows) -> None:
-    for aspect, first, second in [
-        ("task", rows.task, other.task),
-        ("split", rows.split, other.split),
-        ("data (by fingerprint)", rows.fingerprint, other.fingerprint),
-        ("fold", rows.fold or "all", other.fold or "all"),
-        ("number of rows", rows.count, other.count),
-    ]:
-        if first != second:
-            raise _refusal(aspect, place, first, other_place, second)
-
-
-def _refusal(aspect: str, place: Path, value: object, other_place: Path, other: object) -> InputError:
-    return InputError(
-        f"Cannot compare runs that differ in {aspect}: {place} has {value}, {other_place} has {other}."
-    )
-
-
 def _require_score(result: Result, key: str, other: Result) -> None:
     if key in result.scores.metrics:
         return
@@ -107,9 +98,17 @@ def _require_score(result: Result, key: str, other: Result) -> None:
 def _change(baseline: Result, run: Result, key: str) -> Change:
     first, second = baseline.scores.signatures.get(key), run.scores.signatures.get(key)
     if first != second:
-        raise _refusal(f"the signature of '{key}'", baseline.path, first, run.path, second)
-    before, after = baseline.statistics, run.statistics
+        advice = "Repeat the command that made the older run, or choose other keys with --metric."
+        raise refusal(f"the signature of '{key}'", baseline.path, first, run.path, second, advice)
     lower_is_better = key in run.scores.lower_is_better
+    if lower_is_better != (key in baseline.scores.lower_is_better):
+        sides = (lower_is_better, not lower_is_better)
+        raise refusal(f"higher_is_better of '{key}'", baseline.path, sides[0], run.path, sides[1])
+    rows, other_rows = (result.scores.metrics[key].n for result in (baseline, run))
+    if rows != other_rows:
+        advice = "The metric leaves out other rows in each, so the scores say nothing about each other."
+        raise refusal(f"the rows that '{key}' stands on", baseline.path, rows, run.path, other_rows, advice)
+    before, after = baseline.statistics, run.statistics
     gains = (after.per_example(key) - before.per_example(key)) * (-1 if lower_is_better else 1)
     # The largest changes come first, because only the first few are shown.
     order = np.argsort(-np.abs(gains), kind="stable")
@@ -121,4 +120,5 @@ def _change(baseline: Result, run: Result, key: str) -> Change:
         lower_is_better=lower_is_better,
         fixed=indices[gains > ROUNDING].tolist(),
         broken=indices[gains < -ROUNDING].tolist(),
+        n=rows,
     )

@@ -12,6 +12,9 @@ from toolkit.analysis.comparison import (
 )
 from toolkit.analysis.results import Result
 from toolkit.core.errors import InputError
+from toolkit.runs.record import RunRecord
+
+Scored = Result | RunRecord
 
 DEFAULT_TOLERANCE = 1.0
 DEFAULT_ALPHA = 0.05
@@ -75,14 +78,25 @@ class Verdict:
             "passed": self.passed,
             **asdict(self.rule),
             "regressions": self.regressions,
+            "warnings": [
+                {"task": each.run.rows.task, "side": side, **warning.model_dump()}
+                for each in self.comparisons
+                for side, result in (("baseline", each.baseline), ("run", each.run))
+                for warning in result.warnings
+            ],
             "comparisons": [comparison.as_json() for comparison in self.comparisons],
         }
 
 
 def compare_for_gate(baseline: Result, run: Result, keys: Sequence[str] = ()) -> Comparison:
-    """Compare on these keys, else on the main metric, else, if neither has it, on all that they share."""
-    has_main = any(run.main_metric in result.scores.metrics for result in (baseline, run))
-    return compare_results(baseline, run, keys or ([run.main_metric] if has_main else ()))
+    return compare_results(baseline, run, keys or gated_keys(baseline, run))
+
+
+def gated_keys(*sides: Scored) -> list[str]:
+    """Each side's main metric or, if neither has a score for it, all that the first, the baseline, has."""
+    held = {key for side in sides for key in side.scores.metrics}
+    mains = [key for key in dict.fromkeys(side.main_metric for side in sides) if key in held]
+    return mains or list(sides[0].scores.metrics)
 
 
 def _points(amount: float) -> str:

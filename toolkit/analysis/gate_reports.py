@@ -2,24 +2,37 @@
 
 from xml.etree import ElementTree
 
-from toolkit.analysis.comparison_tables import CHANGE_COLUMNS, change_cells, example_table
+from toolkit.analysis.comparison_tables import (
+    CHANGE_COLUMNS,
+    change_cells,
+    difference_notes,
+    example_table,
+    key_with_rows,
+)
 from toolkit.analysis.gate import Verdict
-from toolkit.analysis.tables import Cell, Table, markdown_text, one_line
+from toolkit.analysis.tables import Cell, Subject, Table, markdown_text, one_line
 
 # A step summary on GitHub holds 1 MiB.
 _LISTED_EXAMPLES = 200
 
 
 def verdict_table(verdict: Verdict) -> Table:
+    lines = [(each, key, change) for each in verdict.comparisons for key, change in each.changes.items()]
     rows: list[list[Cell]] = [
         [
-            *(comparison.run.rows.task, key, change.baseline, change.value, *change_cells(change)),
+            *(each.run.rows.task, key_with_rows(key, change, each.run.rows.count)),
+            *(change.baseline, change.value, *change_cells(change)),
             "regressed" if verdict.rule.breach(change) else "ok",
         ]
-        for comparison in verdict.comparisons
-        for key, change in comparison.changes.items()
+        for each, key, change in lines
     ]
-    return Table(["task", "metric", "baseline", "run", *CHANGE_COLUMNS, "verdict"], rows)
+    subjects = [
+        Subject(row, column, f"{result.name} on {result.rows.task}", result.warnings)
+        for row, (each, _, _) in enumerate(lines)
+        for column, result in ((2, each.baseline), (3, each.run))
+    ]
+    header = ["task", "metric", "baseline", "run", *CHANGE_COLUMNS, "verdict"]
+    return Table(header, rows, "", subjects, difference_notes(verdict.comparisons))
 
 
 def broken_tables(verdict: Verdict, most: int) -> list[Table]:
@@ -50,6 +63,15 @@ def junit_xml(verdict: Verdict) -> str:
     root = ElementTree.Element("testsuites", name="toolkit check")
     for comparison in verdict.comparisons:
         suite = ElementTree.SubElement(root, "testsuite", name=one_line(str(comparison.run.rows)))
+        remarks = [
+            (f"{side}.warning.{warning.kind}", one_line(warning.message))
+            for side, result in (("baseline", comparison.baseline), ("run", comparison.run))
+            for warning in result.warnings
+        ] + [("difference", one_line(difference)) for difference in comparison.differences]
+        if remarks:
+            properties = ElementTree.SubElement(suite, "properties")
+            for name, value in remarks:
+                ElementTree.SubElement(properties, "property", name=one_line(name), value=value)
         for key, change in comparison.changes.items():
             case = ElementTree.SubElement(
                 suite, "testcase", classname=one_line(comparison.run.rows.task), name=one_line(key)
@@ -58,7 +80,12 @@ def junit_xml(verdict: Verdict) -> str:
                 failure = ElementTree.SubElement(case, "failure", type="regression", message=breach)
                 failure.text = example_table(comparison, key, "broken", _LISTED_EXAMPLES).markdown()
             summary = f"baseline {change.baseline:.2f}, run {change.value:.2f}, paired p {change.p:.3g}"
-            ElementTree.SubElement(case, "system-out").text = summary
+            # Few CI servers show properties.
+            lines = [
+                f"{summary}, rows {change.n}",
+                *(one_line(f"{name}: {value}") for name, value in remarks),
+            ]
+            ElementTree.SubElement(case, "system-out").text = "\n".join(lines)
     for element in [root, *root]:
         element.set("tests", str(len(element.findall(".//testcase"))))
         element.set("failures", str(len(element.findall(".//failure"))))

@@ -13,13 +13,14 @@ from toolkit.analysis.trees import Outlines, depth, fact_outlines, proof_outline
 from toolkit.core.records import Example, Prediction, Protocol
 from toolkit.data.templates import render, variables
 from toolkit.prompting.answers import read_answer
+from toolkit.runs.rescoring import up_to_date
 from toolkit.scoring.trees.diagnosis import diagnose, official_examples
 from toolkit.specs.task import Task
 
 
 def report(run: RunLike, out: Path | str | None = None) -> Path:
     """Write the report, by default as report.html in the run folder, and return its path."""
-    run = complete_run(run)
+    run = up_to_date(complete_run(run))
     record, task, statistics = run.record, run.task(), run.statistics()
     examples, predictions = run.examples(), run.predictions()
     answers = [
@@ -56,6 +57,7 @@ def report(run: RunLike, out: Path | str | None = None) -> Path:
         path,
         TEMPLATES / "report.html",
         record=record,
+        warnings=run.warnings(),
         description=task.description,
         slices=slices,
         confusion=confusion(task.answer.labels, columns["gold"], answers),

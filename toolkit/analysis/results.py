@@ -2,17 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from toolkit.core.errors import ToolkitError
-from toolkit.core.records import Example
+from toolkit.core.records import Example, Protocol
 from toolkit.runs.folder import EXAMPLES, PREDICTIONS, Run, load_run
+from toolkit.runs.record import RunWarning
+from toolkit.runs.rescoring import up_to_date
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
+from toolkit.specs.task import Task
 
 RunLike = Run | Path | str
 
@@ -45,10 +48,22 @@ class Result:
     gold: Callable[[int], str]
     """Of the row at this position."""
     output: Callable[[int], str]
+    warnings: Sequence[RunWarning] = ()
+    protocol: Protocol = "default"
+    task: Task | None = None
+    """As it read the outputs."""
+    setup: Mapping[str, Any] = field(default_factory=dict)
+    """What is known of how the outputs were made: the variant, model, prompt and decoding."""
 
     @classmethod
-    def of_run(cls, run: Run) -> Self:
-        record = run.record
+    def of_run(cls, run: Run, keys: Collection[str] | None = None) -> Self:
+        """With these scores, or all, under today's rules."""
+        run = up_to_date(run, keys)
+        record, task = run.record, run.task()
+        setup: dict[str, Any] = {"variant": record.variant}
+        if record.source == "eval":
+            setup |= {"system": record.system, "model": record.model, "seed": record.seed}
+            setup |= task.model_dump(mode="json", include={"prompt", "generation"})
         return cls(
             name=record.system,
             path=run.folder,
@@ -61,7 +76,18 @@ class Result:
             examples=run.examples,
             gold=_reader(run.folder / EXAMPLES, "gold"),
             output=_reader(run.folder / PREDICTIONS, "output"),
+            warnings=run.warnings(),
+            protocol=record.protocol,
+            task=task,
+            setup=setup,
         )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "path": str(self.path),
+            "warnings": [w.model_dump() for w in self.warnings],
+        }
 
 
 def complete_run(reference: RunLike) -> Run:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-from toolkit.analysis.tables import Cell, Table
+from toolkit.analysis.tables import Cell, Subject, Table
 from toolkit.runs.folder import Run
+from toolkit.runs.record import RunWarning
 from toolkit.specs.task import Group
 
 
@@ -28,6 +29,7 @@ def run_document(run: Run) -> dict[str, Any]:
     return {
         **record.model_dump(mode="json", include=named),
         **scores.model_dump(mode="json", include={"metrics", "missing", "notes"}),
+        "warnings": [warning.model_dump() for warning in run.warnings()],
         "counts": _counts(run),
         **({"timing": record.timing} if record.source == "eval" else {}),
         "folder": str(run.folder),
@@ -36,13 +38,20 @@ def run_document(run: Run) -> dict[str, Any]:
 
 def score_table(run: Run) -> Table:
     record = run.record
+    header = ["metric", "score", "95% interval", "rows"]
     rows: list[list[Cell]] = [
-        [key, score.value, f"[{score.low:.2f}, {score.high:.2f}]"] for key, score in run.metrics.items()
+        [key, score.value, f"[{score.low:.2f}, {score.high:.2f}]", score.n]
+        for key, score in run.metrics.items()
     ]
-    rows += [[name, "missing", None] for name in record.scores.missing]
+    rows += [[name, "missing", None, None] for name in record.scores.missing]
+    width = len(header) if any(_fewer_rows(run, key) for key in run.metrics) else -1
     variant = "" if record.variant == "default" else f" ({record.variant})"
     return Table(
-        ["metric", "score", "95% interval"], rows, f"{record.system} on {record.task}{variant}, {_rows(run)}"
+        header[:width],
+        [row[:width] for row in rows],
+        f"{record.system} on {record.task}{variant}, {_rows(run)}",
+        [Subject(row, 1, record.system, run.warnings()) for row in range(len(rows))],
+        list(_notes(run)),
     )
 
 
@@ -50,18 +59,20 @@ def counts_line(run: Run) -> str:
     return ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in _counts(run).items())
 
 
-def warnings(run: Run) -> Iterator[str]:
-    record = run.record
-    yield from (f"{name} is missing: {cause}" for name, cause in record.scores.missing.items())
-    if record.data.official is False:
-        yield f"The data is not the official {record.split} split: do not compare with published scores."
-    if record.overlap.contaminated:
-        yield f"Contaminated: the model was trained on {record.overlap.rows:,} of the scored rows."
-    elif record.overlap.rows:
+def warnings(run: Run) -> list[str]:
+    return [*(warning.message for warning in run.warnings()), *_notes(run)]
+
+
+def _notes(run: Run) -> Iterator[str]:
+    record, said = run.record, {warning.message for warning in run.warnings()}
+    if record.overlap.rows and not record.overlap.contaminated:
         yield f"The task's own training rows repeat {record.overlap.rows:,} of the scored rows."
-    if 2 * record.scores.unreadable_answers > record.n:
-        yield f"Most outputs have no readable answer. `toolkit report {run.folder}` shows them."
-    yield from record.scores.notes
+    yield from (note for note in record.scores.notes if note not in said)
+
+
+def _fewer_rows(run: Run, key: str) -> int | None:
+    rows = run.metrics[key].n
+    return rows if rows != run.record.n else None
 
 
 def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[str, Any]]:
@@ -79,6 +90,11 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
                 "seed": seed,
                 "value": fmean(run.metrics[run.record.main_metric].value for run in found),
                 "limited": any(run.record.limit or run.record.fold for run in found),
+                "warnings": [
+                    {"kind": warning.kind, "message": f"{run.record.task}: {warning.message}"}
+                    for run in found
+                    for warning in run.warnings()
+                ],
             }
             for (system, seed), found in members.items()
             if {run.record.task for run in found} == set(group.tasks)
@@ -90,7 +106,9 @@ def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
     """A row for each system and a column for each task. Several seeds give a mean and a deviation."""
     cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     intervals: dict[tuple[str, str], str] = {}
-    columns: dict[str, None] = {}
+    warned: dict[tuple[str, str], list[RunWarning]] = defaultdict(list)
+    counts: dict[tuple[str, str], list[int]] = defaultdict(list)
+    columns: dict[str, str] = {}
     for run in runs:
         record = run.record
         key = (
@@ -99,27 +117,40 @@ def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
             else next(iter(run.metrics), record.main_metric)
         )
         column = f"{record.task} {key} ({_rows(run)})"
-        columns[column] = None
+        columns[column] = record.task
+        warned[record.system, column] += run.warnings()
         scored = cells[record.system][column]
         if score := run.metrics.get(key):
             scored.append(score.value)
             intervals[record.system, column] = f" [{score.low:.2f}, {score.high:.2f}]"
+            counts[record.system, column] += filter(None, [_fewer_rows(run, key)])
     for overall in overall_scores(runs, groups):
         column = f"{overall['group']} overall{' (limited)' if overall['limited'] else ''}"
-        columns[column] = None
+        columns[column] = f"{overall['group']} overall"
         cells[overall["system"]][column].append(overall["value"])
+        warned[overall["system"], column] += (RunWarning(**warning) for warning in overall["warnings"])
 
     def cell(system: str, column: str) -> Cell:
+        rows = f" (n={min(fewer):,})" if (fewer := counts[system, column]) else ""
         if len(values := cells[system][column]) > 1:
-            return f"{fmean(values):.2f} ± {stdev(values):.2f}"
-        return f"{values[0]:.2f}{intervals.get((system, column), '')}" if values else None
+            return f"{fmean(values):.2f} ± {stdev(values):.2f}{rows}"
+        return f"{values[0]:.2f}{intervals.get((system, column), '')}{rows}" if values else None
 
     if len(columns) > len(cells):  # The longer side goes down the page.
-        return Table(
-            ["task", *cells], [[column, *(cell(system, column) for system in cells)] for column in columns]
+        header, grid = ["task", *cells], {column: [(each, column) for each in cells] for column in columns}
+    else:
+        header, grid = (
+            ["system", *columns],
+            {system: [(system, each) for each in columns] for system in cells},
         )
+    subjects = [
+        Subject(row, place, f"{system} on {columns[column]}", list(dict.fromkeys(warned[system, column])))
+        for row, pairs in enumerate(grid.values())
+        for place, (system, column) in enumerate(pairs, 1)
+        if (system, column) in warned
+    ]
     return Table(
-        ["system", *columns], [[system, *(cell(system, column) for column in columns)] for system in cells]
+        header, [[name, *(cell(*pair) for pair in pairs)] for name, pairs in grid.items()], "", subjects
     )
 
 

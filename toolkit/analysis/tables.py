@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from rich import box
 from rich.console import Console
@@ -14,11 +15,14 @@ from rich.text import Text
 
 from toolkit.core.console import printable
 
+if TYPE_CHECKING:
+    from toolkit.runs.record import RunWarning
+
 Format = Literal["table", "markdown", "csv", "latex"]
 Cell = str | int | float | None
 """A float is shown with two decimals, but in full in CSV. None is an empty cell."""
 
-_FIGURE = re.compile(r"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=]*")
+_FIGURE = re.compile(r"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=n]*")
 _NARROWEST = 6
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -31,18 +35,33 @@ _LATEX = str.maketrans(
 )
 
 
+class Subject(NamedTuple):
+    """What a cell shows a score of, and the warnings on it."""
+
+    row: int
+    column: int
+    name: str
+    warnings: Sequence["RunWarning"]
+
+
 @dataclass(frozen=True)
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     title: str = ""
     """Left out of CSV."""
+    subjects: Sequence[Subject] = ()
+    """Their warnings stand under the table, or in a last column of CSV. † marks those that not all have."""
+    notes: Sequence[str] = ()
+    """Under the table. Left out of CSV."""
 
     def print(self, console: Console, style: Format = "table") -> None:
         if style == "table":
             if self.title:
                 console.print(Text(one_line(self.title), style="bold"), soft_wrap=True)
             console.print(self._terminal(console), crop=False)
+            for note in self._footnotes():
+                console.print(Text(one_line(note), style="yellow"), soft_wrap=True)
         else:
             console.file.write({"markdown": self.markdown, "csv": self.csv, "latex": self.latex}[style]())
 
@@ -50,11 +69,15 @@ class Table:
         header, *rows = [[markdown_text(text) for text in row] for row in self._texts()]
         rule = ["---:" if figures else "---" for figures in self._figure_columns()]
         title = f"**{markdown_text(self.title)}**\n\n" if self.title else ""
-        return title + "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+        notes = "".join(f"\n{markdown_text(note)}\n" for note in self._footnotes())
+        return title + "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows]) + notes
 
     def csv(self) -> str:
         text = io.StringIO()
-        rows = [[_spreadsheet_cell(cell) for cell in row] for row in [self.header, *self.rows]]
+        cells = [self.header, *self.rows]
+        if any(subject.warnings for subject in self.subjects):
+            cells = [[*row, last] for row, last in zip(cells, self._warning_column(), strict=True)]
+        rows = [[_spreadsheet_cell(cell) for cell in row] for row in cells]
         csv.writer(text, lineterminator="\n").writerows(rows)
         return text.getvalue()
 
@@ -64,7 +87,36 @@ class Table:
         columns = "".join("r" if figures else "l" for figures in self._figure_columns())
         lines = [f"% {one_line(self.title)}"] if self.title else []
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
-        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+        across = rf"\multicolumn{{{len(columns)}}}{{p{{0.9\linewidth}}}}"
+        notes = [rf"{across}{{\footnotesize {one_line(n).translate(_LATEX)}}} \\" for n in self._footnotes()]
+        return "\n".join([*lines, r"\bottomrule", *notes, r"\end{tabular}", ""])
+
+    def _shared_warnings(self) -> list["RunWarning"]:
+        first = self.subjects[0].warnings if self.subjects else ()
+        return [warning for warning in first if all(warning in each.warnings for each in self.subjects)]
+
+    def _footnotes(self) -> list[str]:
+        shared = self._shared_warnings()
+        names: dict[str, dict[str, None]] = defaultdict(dict)
+        for subject in self.subjects:
+            for warning in subject.warnings:
+                if warning not in shared:
+                    names[warning.message][subject.name] = None
+        marked = [f"† {', '.join(subjects)}: {message}" for message, subjects in names.items()]
+        return [*(f"Warning: {warning.message}" for warning in shared), *marked, *self.notes]
+
+    def _warning_column(self) -> list[str]:
+        by_row: dict[int, list[Subject]] = defaultdict(list)
+        for subject in self.subjects:
+            by_row[subject.row].append(subject)
+        return ["warnings"] + [
+            " ".join(
+                f"[{warning.kind}] {f'{subject.name}: ' if len(by_row[row]) > 1 else ''}{warning.message}"
+                for subject in by_row[row]
+                for warning in subject.warnings
+            )
+            for row in range(len(self.rows))
+        ]
 
     def _terminal(self, console: Console) -> RichTable:
         table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -88,7 +140,11 @@ class Table:
         return table
 
     def _texts(self) -> list[list[str]]:
-        return [[_text(cell) for cell in row] for row in [self.header, *self.rows]]
+        texts = [[_text(cell) for cell in row] for row in [self.header, *self.rows]]
+        shared = set(self._shared_warnings())
+        for row, column in {(each.row, each.column) for each in self.subjects if set(each.warnings) - shared}:
+            texts[row + 1][column] += " †"
+        return texts
 
     def _figure_columns(self) -> list[bool]:
         columns = ([_text(row[column]) for row in self.rows] for column in range(len(self.header)))

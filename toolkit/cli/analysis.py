@@ -1,9 +1,14 @@
 """`compare`, `check` and `report`."""
 
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from toolkit.analysis.tables import one_line, print_tables
 from toolkit.cli.options import DataDir, Json, TableFormat
@@ -20,6 +25,7 @@ Board = Annotated[
     typer.Option(help="Use this leaderboard folder alone, not ./leaderboard laid over the packaged one."),
 ]
 VERDICT = 1
+_REPORT_OPENING = re.compile(rb'## Regression check: |<\?xml[^>]*>\s*<testsuites name="toolkit check"')
 
 
 def compare(
@@ -48,6 +54,41 @@ def compare(
             changed = (example_table(each, each.leading_key, kind, examples) for kind in ("fixed", "broken"))
             tables += [table for table in changed if table.rows]
     print_tables(tables, out, style)
+
+
+class CheckCommand(TyperCommand):
+    """Removes the reports of an earlier check first, so that CI never publishes them after a failure."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--help" not in args:
+            for path in _report_paths(args):
+                _remove_report(path)
+        return super().parse_args(ctx, args)
+
+
+def _report_paths(arguments: Sequence[str]) -> Iterator[Path]:
+    """Read by hand, since the arguments may be too faulty to parse."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for previous, word in pairwise(["", *words]):
+        if previous in ("--junit", "--summary"):
+            yield Path(word)
+        elif previous not in ("--baseline", "--leaderboard", "--data-dir"):
+            folder = Path(word).parent if Path(word).name == "run.json" else Path(word)
+            yield from (folder / "check.xml", folder / "check.md")
+
+
+def _remove_report(path: Path) -> None:
+    """Only a file that `check` wrote: a mistyped option may name any other."""
+    is_report = False
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                is_report = bool(_REPORT_OPENING.match(file.read(200)))
+    try:
+        if is_report:
+            path.unlink()
+    except OSError as error:
+        say(f"{path} is from an earlier check, and was not removed: {error.strerror}.", "yellow")
 
 
 def check(
@@ -87,8 +128,13 @@ def check(
         data_dir=data_dir,
     )
     folder = run if run.is_dir() else run.parent
-    _write(junit, folder / "check.xml", gate_reports.junit_xml(verdict))
-    _write(summary, folder / "check.md", gate_reports.markdown_summary(verdict))
+    try:
+        _write(junit, folder / "check.xml", gate_reports.junit_xml(verdict))
+        _write(summary, folder / "check.md", gate_reports.markdown_summary(verdict))
+    except BaseException:
+        _remove_report(junit or folder / "check.xml")
+        _remove_report(summary or folder / "check.md")
+        raise
     if as_json:
         print_json(verdict.as_json())
     else:

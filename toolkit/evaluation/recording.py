@@ -3,22 +3,25 @@
 import re
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from toolkit.core.records import Dataset
-from toolkit.evaluation import doubts
 from toolkit.evaluation.options import RunOptions, runtime_of
 from toolkit.runs.environment import hardware, library_versions
 from toolkit.runs.folder import Run
-from toolkit.runs.record import DataRecord, RunRecord
-from toolkit.runs.writer import RunWriter, identified
+from toolkit.runs.record import DataRecord, RunRecord, RunWarning
+from toolkit.runs.rescoring import with_folds_that_count
+from toolkit.runs.warnings import ScoredRun, about_name, find_warnings
+from toolkit.runs.writer import RunWriter, holds_same_run, identified
 from toolkit.scoring.evaluate import check_metrics, score_predictions
 from toolkit.specs.loading import load_metric
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
+
+# The kinds that `notes` held before there were `warnings`, and still holds for the programs that read it.
+_ALSO_NOTES = ("own_task", "gold_in_prompt", "constant_prompt", "respelt_numbers", "shifted_rows")
 
 
 def chosen_metrics(task: Task, names: Sequence[str] | None = None) -> list[Metric]:
@@ -28,7 +31,9 @@ def chosen_metrics(task: Task, names: Sequence[str] | None = None) -> list[Metri
     return metrics
 
 
-def new_record(task: Task, dataset: Dataset, options: RunOptions, **particulars: Any) -> RunRecord:
+def new_record(
+    task: Task, dataset: Dataset, options: RunOptions, warnings: Sequence[RunWarning] = (), **particulars: Any
+) -> RunRecord:
     fold, pinned = options.get("fold"), task.data.splits[dataset.split].fingerprint
     available = sum(fold in (None, example.fold) for example in dataset.whole)
     record = RunRecord(
@@ -50,6 +55,8 @@ def new_record(task: Task, dataset: Dataset, options: RunOptions, **particulars:
         ),
         versions=library_versions(),
         hardware=hardware(),
+        hashes={},
+        warnings=[*warnings, *(RunWarning(kind="own_task", message=text) for text in about_name(task))],
         **particulars,
     )
     return identified(record)
@@ -59,17 +66,17 @@ def run_folder(record: RunRecord, out: str | Path | None, *, one_of_several: boo
     if out and not one_of_several:
         return Path(out)
     name = re.sub(r"[^\w.-]+", "_", f"{record.task}--{record.system}")[:120]
-    return Path(out or "runs") / f"{name}--{record.identity[:8]}"
+    folder = Path(out or "runs") / f"{name}--{record.identity[:8]}"
+    # A release that adds a key to the specs gives the same run another hash.
+    earlier = () if folder.exists() else sorted(folder.parent.glob(f"{name}--*"))
+    return next((other for other in earlier if holds_same_run(other, record)), folder)
 
 
 def score_run(
     writer: RunWriter, task: Task, dataset: Dataset, metrics: Sequence[Metric], options: RunOptions
 ) -> Run:
     writer.complete(dataset.examples)
-    record, examples = writer.record, dataset.examples
-    if record.limit and not record.fold:
-        # In a mean over folds, the one row that a limit leaves of a fold would weigh as much as a whole fold.
-        examples = [replace(example, fold=None) for example in examples]
+    record, examples = writer.record, with_folds_that_count(writer.record, dataset.examples)
     predictions = [writer.predictions[example.index] for example in examples]
     scores, statistics = score_predictions(
         task,
@@ -80,9 +87,7 @@ def score_run(
         runtime=runtime_of(options),
         whole=dataset.whole,
     )
-    outputs = [prediction.output for prediction in predictions]
-    scores.notes += doubts.about_name(task)
-    scores.notes += doubts.about_outputs(task, examples, outputs, record.protocol)
-    is_own = record.source == "eval"
-    scores.notes += doubts.about_prompt(task) if is_own else doubts.about_order(task, examples, outputs)
-    return writer.save_scores(scores, statistics)
+    record = record.model_copy(update={"scores": scores, "warnings": writer.planned_warnings})
+    warnings = find_warnings(ScoredRun(record, task, examples, predictions))
+    scores.notes += [warning.message for warning in warnings if warning.kind in _ALSO_NOTES]
+    return writer.save_scores(scores, statistics, warnings)

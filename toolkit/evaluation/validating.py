@@ -9,10 +9,10 @@ from toolkit.core.errors import InputError, MissingDataError, did_you_mean
 from toolkit.core.records import Dataset, Example, Prediction, Runtime
 from toolkit.data.loading import SAMPLE, load_dataset, split_source, training_examples
 from toolkit.data.templates import render
-from toolkit.evaluation import doubts
 from toolkit.evaluation.recording import chosen_metrics
 from toolkit.prompting.answers import option_texts, read_answer
 from toolkit.prompting.prompts import PromptBuilder
+from toolkit.runs.warnings import about_gold, about_name, about_template
 from toolkit.scoring.evaluate import score_predictions
 from toolkit.scoring.registry import metric_keys, uses_model
 from toolkit.specs.documents import read_document
@@ -69,7 +69,7 @@ def _try_rows(task: Task, dataset: Dataset, data_dir: Path | None) -> Trial:
         for key, template in templates.items():
             with task.blaming(key):
                 render(template, example)
-    warnings = [*doubts.about_name(task), *doubts.about_prompt(task)]
+    warnings = [*about_name(task), *about_template(task), *about_gold(task, examples)]
     if task.prompt is None:
         return Trial(dataset, warnings=warnings)
 

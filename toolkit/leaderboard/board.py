@@ -18,6 +18,7 @@ from toolkit.leaderboard.rows import Figure, Row, Setting, Standing
 from toolkit.leaderboard.shipped import pinned_fingerprint, shipped_groups, shipped_task
 from toolkit.leaderboard.submission import Submission
 from toolkit.leaderboard.verification import Verification, Verifier
+from toolkit.runs.record import RunWarning
 from toolkit.specs.loading import spec_names
 
 
@@ -83,8 +84,10 @@ def _submitted_row(submission: Submission, outcome: Verification) -> Row:
     is_official = record.data.fingerprint == pinned_fingerprint(record.task, record.split)
     metrics = {key: Figure(claim.value, claim.low, claim.high) for key, claim in record.scores.items()}
     metrics |= {
-        key: Figure(new.value, new.low, new.high, verified=True) for key, new in outcome.recomputed.items()
+        key: Figure(score.value, score.low, score.high, verified=True, n=score.n)
+        for key, score in outcome.recomputed.items()
     }
+    failed = RunWarning(kind="failed", message="Fails `toolkit leaderboard verify`.")
     return Row(
         Setting(
             record.task, record.split, "" if is_official else record.data.fingerprint, record.reading.protocol
@@ -94,7 +97,7 @@ def _submitted_row(submission: Submission, outcome: Verification) -> Row:
         record.main_metric,
         metrics,
         n=record.data.rows,
-        flags=["Fails `toolkit leaderboard verify`."] if outcome.problems else outcome.flags,
+        warnings=[failed, *outcome.warnings] if outcome.problems else outcome.warnings,
         notes=list(dict.fromkeys(outcome.skipped.values())),
         provenance=record.provenance,
         parts=[(submission.folder, outcome.key)],

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from toolkit.analysis.comparison import Comparison, compare_results
-from toolkit.analysis.gate import Rule, Verdict, compare_for_gate
+from toolkit.analysis.gate import Rule, Verdict, compare_for_gate, gated_keys
 from toolkit.analysis.results import Result, RunLike, complete_run, with_distinct_names
-from toolkit.core.errors import InputError
-from toolkit.leaderboard.entries import entry_result, find_entry
+from toolkit.core.errors import InputError, ToolkitError, listed
+from toolkit.leaderboard.entries import entry_result, entry_tasks, find_entry
 from toolkit.leaderboard.submission import RECORD_FILE, Submission
+from toolkit.runs.folder import EXAMPLES, Run
 from toolkit.runs.folder import RECORD as RUN_FILE
-from toolkit.runs.folder import Run
 
 
 def compare(
@@ -23,7 +23,11 @@ def compare(
     """Compare each run with the first. Runs from a folder of runs are compared task by task."""
     sources = [_sources(run) for run in runs]
     flat = [source for found in sources for source in found]
-    opened = {place: _open_run(source) for place, source in enumerate(flat) if _is_run(source)}
+    opened = {
+        place: Result.of_run(complete_run(source), metrics or None)
+        for place, source in enumerate(flat)
+        if _is_run(source)
+    }
     if not opened:
         raise InputError(f"Give at least one run folder: {', '.join(map(str, runs))} holds no {RUN_FILE}.")
     like = next(iter(opened.values()))
@@ -35,7 +39,7 @@ def compare(
     by_task = any(len(found) > 1 for found in sources)
     groups: dict[object, list[Result]] = defaultdict(list)
     for result in results:
-        groups[_rows_of(result) if by_task else None].append(result)
+        groups[(result.rows.task, result.rows.split, result.rows.fold) if by_task else None].append(result)
     if lone := next((group[0] for group in groups.values() if len(group) == 1), None):
         raise InputError(
             f"There is nothing to compare {lone.path} with: give two or more runs on {lone.rows}."
@@ -55,17 +59,40 @@ def check(
 ) -> Verdict:
     """Whether a run has regressed. Of a folder of runs, each meets the baseline of its task."""
     rule = Rule.of(tolerance, alpha)
-    results = [_open_run(source) for source in _sources(run)]
-    sources = _sources(baseline)
+    runs, sources = [complete_run(source) for source in _sources(run)], _sources(baseline)
+    # One run that is named answers for its own task. A folder of runs answers for all of the baseline's.
+    is_folder = not _is_run(run)
+    pairs = []
     if _is_run(sources[0]):
-        baselines = _partners(results, [*map(_open_run, sources)], str(baseline))
+        baselines = [complete_run(source) for source in sources]
+        partners = _partners(runs, baselines, str(baseline))
+        if is_folder:
+            met = {partner.folder for partner in partners}
+            _require_none_left(
+                run, [f"{b.record.task} ({b.folder})" for b in baselines if b.folder not in met]
+            )
+        for before, after in zip(partners, runs, strict=True):
+            keys = metrics or gated_keys(before.record, after.record)
+            pairs.append([Result.of_run(before, keys), Result.of_run(after, keys)])
     else:
-        baselines = [
-            _open_entry(str(baseline), result, metrics or _gated_keys(result), leaderboard, data_dir)
-            for result in results
-        ]
-    pairs = (with_distinct_names(pair) for pair in zip(baselines, results, strict=True))
-    return Verdict(rule, [compare_for_gate(before, after, metrics) for before, after in pairs])
+        if is_folder:
+            left = entry_tasks(str(baseline), leaderboard) - {each.record.task for each in runs}
+            _require_none_left(run, sorted(left))
+        for after in runs:
+            # Rescoring an entry on more than is needed could load a model.
+            keys = metrics or [after.record.main_metric, *gated_keys(after.record)]
+            result = Result.of_run(after, keys)
+            pairs.append([_open_entry(str(baseline), result, keys, leaderboard, data_dir), result])
+    return Verdict(
+        rule, [compare_for_gate(old, new, metrics) for old, new in map(with_distinct_names, pairs)]
+    )
+
+
+def _require_none_left(run: RunLike, unmatched: Sequence[str]) -> None:
+    if unmatched:
+        raise ToolkitError(
+            f"There is no verdict: {run} has no run for the baseline's {listed(unmatched, 100)}."
+        )
 
 
 def _against_first(results: Sequence[Result], metrics: Sequence[str]) -> Iterator[Comparison]:
@@ -73,46 +100,36 @@ def _against_first(results: Sequence[Result], metrics: Sequence[str]) -> Iterato
     return (compare_results(baseline, other, metrics) for other in others)
 
 
-def _partners(results: Sequence[Result], baselines: Sequence[Result], place: str) -> list[Result]:
+def _partners(runs: Sequence[Run], baselines: Sequence[Run], place: str) -> list[Run]:
     if len(baselines) == 1:
-        return [baselines[0]] * len(results)
+        return [baselines[0]] * len(runs)
     partners = []
-    for result in results:
-        found = [baseline for baseline in baselines if _rows_of(baseline) == _rows_of(result)]
-        namesakes = [baseline for baseline in found if baseline.path.name == result.path.name]
+    for run in runs:
+        found = [baseline for baseline in baselines if _rows_of(baseline) == _rows_of(run)]
+        namesakes = [baseline for baseline in found if baseline.folder.name == run.folder.name]
         if len(namesakes or found) != 1:
-            raise InputError(f"{place} holds {len(found)} runs on {result.rows}, where one is needed.")
+            rows = f"{run.record.task}, {run.record.split}"
+            raise InputError(f"{place} holds {len(found)} runs on {rows}, where one is needed.")
         partners += namesakes or found
     return partners
 
 
-def _gated_keys(result: Result) -> list[str]:
-    """Rescoring an entry on more than is needed could load a model."""
-    return [
-        result.main_metric,
-        *(() if result.main_metric in result.scores.metrics else result.scores.metrics),
-    ]
-
-
-def _rows_of(result: Result) -> object:
-    return result.rows.task, result.rows.split, result.rows.fold
+def _rows_of(run: Run) -> object:
+    return run.record.task, run.record.split, run.record.fold
 
 
 def _sources(reference: RunLike) -> list[RunLike]:
+    """A run that has lost its record counts too, so that it is not passed over."""
     if _is_run(reference):
         return [reference]
-    inside = sorted(Path(str(reference)).glob(f"*/{RUN_FILE}"))
-    return [file.parent for file in inside] if inside else [reference]
+    files = [file for name in (RUN_FILE, EXAMPLES) for file in Path(str(reference)).glob(f"*/{name}")]
+    return [*sorted({file.parent for file in files})] or [reference]
 
 
 def _is_run(reference: RunLike) -> bool:
-    return (
-        isinstance(reference, Run) or Path(reference).name == RUN_FILE or Path(reference, RUN_FILE).exists()
-    )
-
-
-def _open_run(source: RunLike) -> Result:
-    return Result.of_run(complete_run(source))
+    if isinstance(reference, Run) or Path(reference).name == RUN_FILE:
+        return True
+    return Path(reference, RUN_FILE).exists() or Path(reference, EXAMPLES).exists()
 
 
 def _open_entry(

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolkit.analysis.comparison import require_same_rows
+from toolkit.analysis.likeness import require_same_rows
 from toolkit.analysis.results import Result, Rows
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Runtime
-from toolkit.leaderboard.folders import boards, submission_folder
-from toolkit.leaderboard.rescoring import claimed_metrics, corpus_for, rescore
+from toolkit.leaderboard.folders import boards, slug, submission_folder
+from toolkit.leaderboard.rescoring import claimed_metrics, corpus_for, rescore, warnings_of
 from toolkit.leaderboard.shipped import task_reading
 from toolkit.leaderboard.submission import RECORD_FILE, Submission
 
@@ -25,6 +25,13 @@ def find_entry(name: str, like: Result, leaderboard: Path | str | None) -> Submi
     )
 
 
+def entry_tasks(name: str, leaderboard: Path | str | None) -> set[str]:
+    """Those that have a submission of this name."""
+    pattern = f"submissions/*/*/{slug(name)}/{RECORD_FILE}"
+    files = (file for root in boards(leaderboard) for file in root.glob(pattern))
+    return {Submission.read(file.parent).record.task for file in files}
+
+
 def entry_result(submission: Submission, like: Result, keys: Sequence[str], data_dir: Path | None) -> Result:
     """Its outputs, scored on these keys against the gold that the run folder keeps. No data set is needed."""
     record = submission.record
@@ -36,6 +43,14 @@ def entry_result(submission: Submission, like: Result, keys: Sequence[str], data
     metrics = [metric for key, metric in claimed_metrics(record).items() if key in keys]
     corpus = corpus_for(task, record, data_dir, download=True)
     rescored = rescore(submission, task, examples, corpus, metrics, Runtime(data_dir=data_dir))
+    made = record.provenance
+    setup = {"variant": made.variant}
+    known = {
+        "system": made.system,
+        "model": made.model,
+        "seed": made.seed,
+        "generation": made.settings.get("generation"),
+    }
     return Result(
         name=record.name,
         path=submission.folder,
@@ -46,4 +61,9 @@ def entry_result(submission: Submission, like: Result, keys: Sequence[str], data
         examples=lambda: examples,
         gold=like.gold,
         output=lambda position: rescored.predictions[position].output,
+        warnings=warnings_of(record, rescored),
+        protocol=record.reading.protocol,
+        task=task,
+        setup=setup
+        | {key: value for key, value in known.items() if made.source == "eval" and value is not None},
     )

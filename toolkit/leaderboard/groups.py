@@ -8,6 +8,7 @@ from statistics import fmean
 from toolkit.core.hashing import digest
 from toolkit.leaderboard.rows import OVERALL, Figure, Row, Setting
 from toolkit.leaderboard.shipped import shipped_groups, shipped_task
+from toolkit.runs.record import RunWarning
 
 
 def overall_rows(submitted: Sequence[Row]) -> Iterator[Row]:
@@ -38,7 +39,11 @@ def _overall(name: str, members: Sequence[Row]) -> Row:
         OVERALL,
         {OVERALL: Figure(value, value - below, value + above, verified)},
         n=sum(member.n or 0 for member in members),
-        flags=[f"{member.setting.task}: {flag}" for member in members for flag in member.flags],
+        warnings=[
+            RunWarning(kind=warning.kind, message=f"{member.setting.task}: {warning.message}")
+            for member in members
+            for warning in member.warnings
+        ],
         notes=[] if verified else ["Not all of its tasks are verified."],
         parts=[part for member in members for part in member.parts],
     )

@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PureWindowsPath
 from typing import Any
 
 from toolkit.leaderboard.submission import Provenance, Training
-from toolkit.runs.record import RunRecord
+from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.specs.task import Task
 
 _PRIVATE_KEY = re.compile(
@@ -55,6 +55,15 @@ def describe(
         versions=record.versions,
         hardware=_public(record.hardware),
     )
+
+
+def public_warnings(warnings: Iterable[RunWarning]) -> list[RunWarning]:
+    """A submission claims no metric that is missing, so that one does not concern it."""
+    return [
+        RunWarning(kind=warning.kind, message=_public(warning.message))
+        for warning in warnings
+        if warning.kind not in ("missing_metric", "older_rules")
+    ]
 
 
 def public_command(command: str) -> str:

@@ -9,9 +9,13 @@ from toolkit.core.hashing import digest
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.data.loading import load_corpus
 from toolkit.leaderboard.outputs import unpack
-from toolkit.leaderboard.shipped import shipped_metric
+from toolkit.leaderboard.shipped import pinned_fingerprint
 from toolkit.leaderboard.submission import Submission, SubmissionRecord
+from toolkit.runs.record import RunWarning
+from toolkit.runs.signatures import metric_behind
+from toolkit.runs.warnings import about_capped, about_data, about_unreadable
 from toolkit.scoring.evaluate import score_predictions
+from toolkit.scoring.registry import signature
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.metric import Metric
@@ -33,12 +37,38 @@ def claimed_metrics(record: SubmissionRecord) -> dict[str, Metric]:
     """The built-in metric behind each of the submission's keys."""
     metrics = {}
     for key, claim in record.scores.items():
-        if not (metric := shipped_metric(key, claim.signature, record.reading.protocol)):
+        if not (metric := metric_behind(key, claim.signature, record.reading.protocol)):
             raise InputError(
                 f"No built-in metric yields '{key}' with the signature '{claim.signature:.200}'."
             )
         metrics[key] = metric
     return metrics
+
+
+def older_keys(record: SubmissionRecord) -> list[str]:
+    """Those whose rules have changed since they were submitted."""
+    protocol = record.reading.protocol
+    return [
+        key
+        for key, claim in record.scores.items()
+        if (metric := metric_behind(key, claim.signature, protocol))
+        and signature(metric, protocol) != claim.signature
+    ]
+
+
+def warnings_of(record: SubmissionRecord, rescored: Rescored | None) -> list[RunWarning]:
+    """Those that it was submitted with, and those that it shows now."""
+    rows, pinned = record.data.rows, pinned_fingerprint(record.task, record.split)
+    found = {
+        "capped": about_capped(record.provenance.counts, rows),
+        "unofficial_data": about_data(record.split, pinned in (None, record.data.fingerprint)),
+    }
+    kept = record.warnings
+    if rescored:
+        found["unreadable"] = about_unreadable(rescored.scores.unreadable_answers, rows)
+        kept = [warning for warning in kept if warning.kind != "unreadable"]
+    fresh = (RunWarning(kind=kind, message=text) for kind, texts in found.items() for text in texts)
+    return list(dict.fromkeys([*kept, *fresh]))
 
 
 def corpus_for(task: Task, record: SubmissionRecord, data_dir: Path | None, download: bool) -> list[str]:

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from toolkit.leaderboard.shipped import pinned_fingerprint, shipped_groups, shipped_task
 from toolkit.leaderboard.submission import Provenance
+from toolkit.leaderboard.verification import flagged
+from toolkit.runs.record import RunWarning
 
 OVERALL = "overall"
 """The key of a group's score."""
@@ -27,6 +29,8 @@ class Figure:
     low: float | None = None
     high: float | None = None
     verified: bool = False
+    n: int | None = None
+    """The rows that it stands on, once it is recomputed."""
 
     @property
     def interval(self) -> str:
@@ -43,7 +47,7 @@ class Row:
     n: int | None = None
     rank: int | None = None
     tied_with: list[str] = field(default_factory=list)
-    flags: list[str] = field(default_factory=list)
+    warnings: list[RunWarning] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Why a score is unverified, or the caveats on a reported one."""
     source: str = ""
@@ -51,6 +55,13 @@ class Row:
     provenance: Provenance | None = None
     parts: list[tuple[Path, str]] = field(default_factory=list)
     """The folder and the verification key of each submission behind it. A group's row has several."""
+
+    @property
+    def flags(self) -> list[str]:
+        return [warning.message for warning in flagged(self.warnings)]
+
+    def fewer_rows(self, figure: Figure) -> str:
+        return "" if figure.n in (None, self.n) else f" (n={figure.n:,})"
 
     @property
     def main(self) -> Figure | None:
@@ -84,6 +95,7 @@ class Row:
         return {
             **self.setting._asdict(),
             **{name: getattr(self, name) for name in (*plain, "flags", "notes", "source")},
+            "warnings": [warning.model_dump() for warning in self.warnings],
             "metrics": {key: asdict(figure) for key, figure in self.metrics.items()},
         }
 

@@ -8,9 +8,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Protocol
 from toolkit.leaderboard.submission import Reading
-from toolkit.scoring.registry import metric_keys, signature
-from toolkit.specs.loading import builtin_task, load_group, load_metric
-from toolkit.specs.metric import Metric
+from toolkit.specs.loading import builtin_task, load_group
 from toolkit.specs.task import Group, Task
 
 
@@ -22,10 +20,6 @@ def shipped_groups() -> dict[str, Group]:
 @cache
 def shipped_task(name: str, variant: str | None = None) -> Task | None:
     return builtin_task(name, variant) if name in _files("tasks") and name not in shipped_groups() else None
-
-
-def shipped_metric(key: str, claimed_signature: str, protocol: Protocol) -> Metric | None:
-    return _metrics_by_signature(protocol).get((key, claimed_signature))
 
 
 def pinned_fingerprint(task: str, split: str) -> str | None:
@@ -70,14 +64,6 @@ def _differences(task: Task, other: Task) -> list[str]:
     )
     keys = [f"answer.{key}" for key in own if own[key] != theirs[key]]
     return keys if task.data.folds == other.data.folds else [*keys, "data.folds"]
-
-
-@cache
-def _metrics_by_signature(protocol: Protocol) -> dict[tuple[str, str], Metric]:
-    metrics = (metric for metric in map(load_metric, _files("metrics").values()) if not metric.runs_user_code)
-    return {
-        (key, signature(metric, protocol)): metric for metric in metrics for key in metric_keys(metric) or ()
-    }
 
 
 @cache

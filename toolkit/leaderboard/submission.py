@@ -14,6 +14,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.files import read_text, write_text
 from toolkit.core.hashing import digest
 from toolkit.core.records import Protocol
+from toolkit.runs.record import RunWarning
 from toolkit.specs.base import Strict
 
 RECORD_FILE = "submission.json"
@@ -100,6 +101,8 @@ class SubmissionRecord(Strict):
     scores: dict[Label, Claim] = Field(min_length=1)
     data: ScoredData
     reading: Reading
+    warnings: list[RunWarning] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)
+    """Left out if there are none, which keeps the checksums from before this key."""
     outputs_sha256: str
     checksum: str = ""
     """Of the scores and all that decides them. It reveals an edit even where nothing can be rescored."""

@@ -15,8 +15,8 @@ from toolkit.data.loading import SAMPLE, load_corpus
 from toolkit.data.sources import data_folder
 from toolkit.leaderboard.folders import LOCAL, submission_folder
 from toolkit.leaderboard.outputs import pack, uses_corpus
-from toolkit.leaderboard.provenance import describe
-from toolkit.leaderboard.shipped import reading_of, shipped_metric, shipped_task
+from toolkit.leaderboard.provenance import describe, public_warnings
+from toolkit.leaderboard.shipped import reading_of, shipped_task
 from toolkit.leaderboard.submission import (
     MAX_NAME,
     Claim,
@@ -29,6 +29,9 @@ from toolkit.leaderboard.submission import (
 )
 from toolkit.leaderboard.verification import Verifier
 from toolkit.runs.folder import Run
+from toolkit.runs.rescoring import up_to_date
+from toolkit.runs.signatures import metric_behind
+from toolkit.runs.warnings import DISQUALIFYING
 
 
 def submit(
@@ -46,9 +49,8 @@ def submit(
     name = name.strip()
     if not (0 < len(name) <= MAX_NAME and name.isprintable()):
         raise InputError(f"A submission's name is one line of 1 to {MAX_NAME} printable characters.")
-    run = complete_run(run)
+    run = up_to_date(complete_run(run))
     _require_eligible(run)
-    run.statistics()  # Refuses outputs that changed after they were scored.
     runtime = Runtime(data_dir=data_folder(Path(data_dir) if data_dir else None) or _data_folder_of(run))
     provenance = describe(run.record, run.task(), description, training_data, precision)
     submission = _build(run, name, provenance, Path(leaderboard or LOCAL), runtime)
@@ -72,14 +74,13 @@ def _require_eligible(run: Run) -> None:
         (record.split == SAMPLE, "it is on the sample split, which only tries a system out"),
         (record.limit is not None, f"it is limited to {record.n:,} of {record.data.rows:,} rows"),
         (record.fold is not None, f"it covers only fold {record.fold}"),
-        (
-            record.overlap.contaminated,
-            f"it is contaminated: the model was trained on {record.overlap.rows:,} of its rows",
-        ),
         (not record.scores.metrics, "none of its metrics could be computed"),
     ]:
         if is_refused:
             raise InputError(f"{run.folder} cannot be submitted: {cause}.")
+    for warning in run.find_warnings():
+        if warning.kind in DISQUALIFYING:
+            raise InputError(f"{run.folder} cannot be submitted ({warning.kind}). {warning.message}")
 
 
 def _data_folder_of(run: Run) -> Path | None:
@@ -106,6 +107,7 @@ def _build(run: Run, name: str, provenance: Provenance, board: Path, runtime: Ru
             corpus=digest(corpus) if corpus else None,
         ),
         reading=reading_of(own_task, record.protocol),
+        warnings=public_warnings(run.warnings()),
         outputs_sha256=hash_outputs(text),
         provenance=provenance,
     )
@@ -120,7 +122,7 @@ def _claims(run: Run) -> dict[str, Claim]:
         for key, score in scores.metrics.items()
     }
     kept = {
-        key: claim for key, claim in claims.items() if shipped_metric(key, claim.signature, record.protocol)
+        key: claim for key, claim in claims.items() if metric_behind(key, claim.signature, record.protocol)
     }
     if not kept:
         raise InputError(f"{run.folder} cannot be submitted: none of its scores is from a built-in metric.")

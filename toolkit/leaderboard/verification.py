@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from statistics import median
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
@@ -14,9 +14,20 @@ from toolkit.data.loading import SAMPLE, files_at_hand, load_dataset
 from toolkit.data.sources import data_folder
 from toolkit.leaderboard import memory
 from toolkit.leaderboard.outputs import count_foreign_facts
-from toolkit.leaderboard.rescoring import NotAtHandError, Rescored, claimed_metrics, corpus_for, rescore
+from toolkit.leaderboard.rescoring import (
+    NotAtHandError,
+    Rescored,
+    claimed_metrics,
+    corpus_for,
+    older_keys,
+    rescore,
+    warnings_of,
+)
 from toolkit.leaderboard.shipped import shipped_task, task_reading
 from toolkit.leaderboard.submission import Claim, Submission, hash_outputs
+from toolkit.runs.record import RunWarning
+from toolkit.runs.rescoring import older_rules
+from toolkit.runs.warnings import DISQUALIFYING
 from toolkit.scoring.registry import uses_model
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
@@ -30,22 +41,40 @@ _TOLERANCE, _MODEL_TOLERANCE = 1e-6, 0.02
 
 class Verification(BaseModel):
     recomputed: dict[str, Score] = Field(default_factory=dict)
-    """The scores that were recomputed and match."""
+    """The scores that were recomputed, and match or are older."""
     skipped: dict[str, str] = Field(default_factory=dict)
     """Why each of the others could not be recomputed."""
     problems: list[str] = Field(default_factory=list)
-    flags: list[str] = Field(default_factory=list)
+    older: dict[str, float] = Field(default_factory=dict)
+    """The submitted scores whose rules have changed since. `recomputed` has today's."""
+    warnings: list[RunWarning] = Field(default_factory=list)
     """What a reader should know even though the scores are right."""
     status: Literal["verified", "unverified", "failed"] = "unverified"
     key: str = ""
     """Under which its per-example statistics are remembered."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def flags(self) -> list[str]:
+        return [warning.message for warning in flagged(self.warnings)]
 
     def remarks(self) -> list[str]:
         keys = {
             cause: [key for key in self.skipped if self.skipped[key] == cause]
             for cause in self.skipped.values()
         }
-        return [*self.problems, *(f"Not recomputed: {', '.join(keys[c])}. {c}" for c in keys), *self.flags]
+        skipped = [f"Not recomputed: {', '.join(keys[cause])}. {cause}" for cause in keys]
+        moved = [
+            f"{key} was {value:.2f} under older rules, and is {self.recomputed[key].value:.2f} now."
+            for key, value in self.older.items()
+            if key in self.recomputed and abs(self.recomputed[key].value - value) > _TOLERANCE
+        ]
+        return [*self.problems, *skipped, *moved, *self.flags]
+
+
+def flagged(warnings: Sequence[RunWarning]) -> list[RunWarning]:
+    """Results on unofficial data need no flag: they stand in a table of their own, which says so."""
+    return [warning for warning in warnings if warning.kind != "unofficial_data"]
 
 
 class Verifier:
@@ -61,13 +90,20 @@ class Verifier:
         return memory.recall(self._key(submission), Verification) or self.verify(submission)
 
     def verify(self, submission: Submission) -> Verification:
-        outcome, statistics = Verification(problems=submission.edits()), None
+        record, statistics = submission.record, None
+        outcome = Verification(
+            problems=submission.edits() + [w.message for w in record.warnings if w.kind in DISQUALIFYING],
+            older={key: record.scores[key].value for key in older_keys(record)},
+            warnings=warnings_of(record, None),
+        )
         try:
             statistics = self._rescore(submission, outcome)
         except NotAtHandError as error:
             outcome.skipped = dict.fromkeys(submission.record.scores, str(error))
         except InputError as error:
             outcome.problems.append(str(error))
+        if older := [key for key in outcome.older if key in outcome.skipped]:
+            outcome.warnings.append(older_rules(older))
         if outcome.problems:
             outcome.status, outcome.recomputed = "failed", {}
         elif outcome.recomputed and submission.record.main_metric not in outcome.skipped:
@@ -101,9 +137,12 @@ class Verifier:
         rescored = rescore(submission, task, dataset.examples, corpus, wanted, self._runtime)
 
         _compare(record.scores, metrics, rescored, outcome)
-        outcome.flags += _copying(task, dataset.examples, rescored)
+        outcome.warnings = warnings_of(record, rescored)
+        for message in _copying(task, dataset.examples, rescored):
+            outcome.warnings.append(RunWarning(kind="possible_copy", message=message))
         if corpus and (foreign := count_foreign_facts(task, dataset.examples, outputs)):
-            outcome.flags.append(f"{foreign:,} of its facts are not in the corpus.")
+            message = f"{foreign:,} of its facts are not in the corpus."
+            outcome.warnings.append(RunWarning(kind="foreign_facts", message=message))
         return rescored.statistics
 
     def _load_dataset(self, name: str, split: str) -> Dataset | str:
@@ -119,7 +158,8 @@ class Verifier:
         if self._download:
             self._data_stamp.cache_clear()
         content = record.expected_checksum(), record.checksum, hash_outputs(submission.outputs_text)
-        return digest([content, self._data_stamp(record.task, record.split), memory.code_stamp()])
+        counts = record.provenance.counts
+        return digest([content, counts, self._data_stamp(record.task, record.split), memory.code_stamp()])
 
     def _stamp_data(self, name: str, split: str) -> list[object]:
         task = shipped_task(name)
@@ -134,13 +174,16 @@ def _compare(
     for key, claim in claims.items():
         metric = metrics[key]
         if found := rescored.scores.metrics.get(key):
-            if _agrees(claim, found, _MODEL_TOLERANCE if uses_model(metric) else _TOLERANCE):
+            tolerance = _MODEL_TOLERANCE if uses_model(metric) else _TOLERANCE
+            if key in outcome.older or _agrees(claim, found, tolerance):
                 outcome.recomputed[key] = found
             else:
                 outcome.problems.append(f"{key} is given as {_figures(claim)}, but is {_figures(found)}.")
         elif uses_model(metric):
             cause = rescored.scores.missing.get(metric.name)
             outcome.skipped[key] = cause or "It needs a model, which only `toolkit leaderboard verify` loads."
+        elif key in outcome.older:
+            outcome.skipped[key] = "Today's rules give these outputs no such score."
         else:
             outcome.problems.append(f"{key} is given, but these outputs have no such score.")
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from toolkit.analysis.tables import Cell, Table
+from toolkit.analysis.tables import Cell, Subject, Table
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.leaderboard.board import Leaderboard
 from toolkit.leaderboard.overview import overview
@@ -11,7 +11,7 @@ from toolkit.leaderboard.rows import Row, Standing
 
 LEGEND = (
     "Verified means rescored from the outputs. The gold is public, so it does not show how they were made.",
-    "= marks systems that a paired test cannot separate, * a score that was not recomputed, and † a flag.",
+    "= marks systems that a paired test cannot separate, * a score that was not recomputed, and † a warning.",
 )
 
 
@@ -31,12 +31,18 @@ def overview_tables(board: Leaderboard) -> Iterator[Table]:
             [system, *(_figure(row, row.main_metric) if row else None for row in entries)]
             for system, entries in matrix.systems.items()
         ]
-        yield Table(header, rows, "Systems across tasks (main metrics)")
+        subjects = [
+            Subject(line, column, f"{row.system} on {row.setting.task}", row.warnings)
+            for line, entries in enumerate(matrix.systems.values())
+            for column, row in enumerate(entries, 1)
+            if row
+        ]
+        yield Table(header, rows, "Systems across tasks (main metrics)", subjects)
 
 
 def remarks(board: Leaderboard, *, caveats: bool) -> list[str]:
-    """The flags and, if wanted, why scores are unverified and the caveats on reported ones."""
-    lines = [f"† {row.system} on {row.setting.task}: {flag}" for row in board.rows for flag in row.flags]
+    """If wanted, why scores are unverified, and the caveats on reported ones."""
+    lines = []
     if caveats:
         lines += [f"{each.title}: {each.data_caveat}" for each in board.standings if each.data_caveat]
         lines += [f"{row.source or '*'}: {note}" for row in board.rows for note in row.notes]
@@ -55,11 +61,12 @@ def flat_table(board: Leaderboard) -> Table:
             *(*row.setting, row.system, row.status, row.rank, _yes(bool(row.tied_with))),
             *(key, figure.value, figure.low, figure.high, _yes(figure.verified)),
             *(row.precision, row.training, row.source, " ".join([*row.flags, *row.notes])),
+            *(figure.n, " ".join(dict.fromkeys(warning.kind for warning in row.warnings))),
         ]
         for row in board.rows
         for key, figure in row.metrics.items()
     ]
-    return Table([*header.split(), "precision", "training", "source", "notes"], rows)
+    return Table([*header.split(), "precision", "training", "source", "notes", "n", "warnings"], rows)
 
 
 def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
@@ -71,7 +78,7 @@ def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
     header = ["rank", "system", "status", main, "95% interval", *further, "precision or source"]
     rows: list[list[Cell]] = [
         [
-            *(row.place, row.system + (" †" if row.flags else ""), row.status),
+            *(row.place, row.system, row.status),
             *(_figure(row, main), row.main.interval if row.main else None),
             *(_figure(row, key) for key in further),
             row.source or row.precision,
@@ -79,13 +86,18 @@ def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
         for row in standing.rows
     ]
     filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
-    return Table([header[c] for c in filled], [[row[c] for c in filled] for row in rows], standing.title)
+    subjects = [
+        Subject(line, filled.index(1), row.system, row.warnings) for line, row in enumerate(standing.rows)
+    ]
+    cells = [[row[column] for column in filled] for row in rows]
+    return Table([header[column] for column in filled], cells, standing.title, subjects)
 
 
 def _figure(row: Row, key: str) -> str | None:
     if not (figure := row.metrics.get(key)):
         return None
-    return f"{figure.value:.2f}{'' if figure.verified or row.status == 'reported' else '*'}"
+    mark = "" if figure.verified or row.status == "reported" else "*"
+    return f"{figure.value:.2f}{mark}{row.fewer_rows(figure)}"
 
 
 def _yes(answer: bool) -> str:

@@ -10,6 +10,9 @@ from toolkit.numerals.calculator import correct_equations
 from toolkit.prompting import prose
 from toolkit.specs.task import Task
 
+READING_VERSION = 1
+"""Raised whenever a change can alter what `read_answer` finds. The official protocol never changes."""
+
 # Whole, with its sign: 25 is not 5, nor is -5, 0.5 or .5. A hyphen inside a word or a range is no sign.
 _NUMERAL = re.compile(r"(?:(?<![A-Za-z\d_)%])[-−]\$?)?(?:(?<![\w.])\.)?\d+(?:[.,/]\d+)*")
 _WORD_OR_EQUALS = re.compile(r"[^\W\d]|=")

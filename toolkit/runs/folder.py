@@ -1,8 +1,9 @@
 """Reading a run folder."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.files import read_text
 from toolkit.core.hashing import digest_file
 from toolkit.core.records import Example, Prediction
-from toolkit.runs.record import RunRecord
+from toolkit.data.loading import fingerprint
+from toolkit.runs.record import RunRecord, RunWarning
+from toolkit.runs.warnings import ScoredRun, find_warnings, in_notes
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
@@ -21,6 +24,7 @@ RECORD = "run.json"
 PREDICTIONS = "predictions.jsonl"
 EXAMPLES = "examples.jsonl"
 STATISTICS = "statistics.npz"
+CHECKSUMS = "checksums.txt"
 _MAX_RECORD_BYTES = 50_000_000
 
 
@@ -28,6 +32,8 @@ _MAX_RECORD_BYTES = 50_000_000
 class Run:
     folder: Path
     record: RunRecord
+    rescored: Statistics | None = field(default=None, compare=False)
+    """In place of the folder's, if the record's scores were computed again."""
 
     def __repr__(self) -> str:
         record = self.record
@@ -44,17 +50,49 @@ class Run:
     def predictions(self) -> list[Prediction]:
         """In row order. An incomplete run has only some."""
         found = read_predictions(self.folder / PREDICTIONS)
-        return self._whole([found[index] for index in sorted(found)], PREDICTIONS)
+        predictions = self._whole([found[index] for index in sorted(found)], PREDICTIONS)
+        self._require_unchanged(PREDICTIONS)
+        return predictions
 
     def examples(self) -> list[Example]:
-        return self._whole(list(_read_lines(self.folder / EXAMPLES, Example)), EXAMPLES)
+        examples = self._whole(list(_read_lines(self.folder / EXAMPLES, Example)), EXAMPLES)
+        self._require_unchanged(EXAMPLES)
+        record = self.record
+        has_only_fingerprint = record.hashes is None and len(examples) == record.data.rows
+        if has_only_fingerprint and fingerprint(examples) != record.data.fingerprint:
+            raise self._changed(EXAMPLES)
+        return examples
 
     def statistics(self) -> Statistics:
-        """What the scores were aggregated from."""
-        path, scored = self.folder / PREDICTIONS, self.record.scored_predictions
-        if scored and not (path.exists() and digest_file(path) == scored):
-            raise ToolkitError(f"{path} has changed since it was scored. Run again: {self.record.command}")
-        return Statistics.load(self.folder / STATISTICS)
+        """What the scores were aggregated from. Refused if any file of the run was edited."""
+        if self.rescored is not None:
+            return self.rescored
+        self._require_unchanged(PREDICTIONS, EXAMPLES)
+        statistics = Statistics.load(self.folder / STATISTICS)
+        self._require_unchanged(STATISTICS)
+        for key, score in self.metrics.items():
+            if key not in statistics or not math.isclose(score.value, statistics.value(key), abs_tol=1e-6):
+                raise self._changed(f"{RECORD} or {STATISTICS}")
+        return statistics
+
+    def warnings(self) -> list[RunWarning]:
+        """The reasons to doubt its scores."""
+        return self.find_warnings() if self.record.warnings is None else self.record.warnings
+
+    def find_warnings(self) -> list[RunWarning]:
+        found = find_warnings(ScoredRun(self.record, self.task(), self.examples(), self.predictions()))
+        return found + in_notes(self.record) if self.record.warnings is None else found
+
+    def _require_unchanged(self, *files: str) -> None:
+        hashes = {PREDICTIONS: self.record.scored_predictions, **(self.record.hashes or {})}
+        for file in files:
+            if self.record.complete and hashes.get(file) and not has_hash(self.folder / file, hashes[file]):
+                raise self._changed(file)
+
+    def _changed(self, file: str) -> ToolkitError:
+        return ToolkitError(
+            f"{self.folder / file} has changed since it was scored. Run again: {self.record.command}"
+        )
 
     def _whole(self, rows: list[Any], file: str) -> list[Any]:
         if self.record.complete and len(rows) != self.record.n:
@@ -82,20 +120,24 @@ def load_run(folder: str | Path) -> Run:
         raise InputError(f"{path} is damaged: {'.'.join(map(str, error['loc']))} {error['msg']}") from None
 
 
-def read_predictions(path: Path) -> dict[int, Prediction]:
+def has_hash(path: Path, expected: str | None) -> bool:
+    return path.exists() and digest_file(path) == expected
+
+
+def read_predictions(path: Path, keep: Callable[[bytes], bool] = bool) -> dict[int, Prediction]:
     return {
         prediction.index: prediction
-        for prediction in _read_lines(path, Prediction)
+        for prediction in _read_lines(path, Prediction, keep)
         if isinstance(prediction.index, int) and isinstance(prediction.output, str)
     }
 
 
-def _read_lines(path: Path, kind: type[Any]) -> Iterator[Any]:
+def _read_lines(path: Path, kind: type[Any], keep: Callable[[bytes], bool] = bool) -> Iterator[Any]:
     """Lines that a kill or a full disk tore are passed over, so that their rows count as missing."""
     if not path.exists():
         return
     with path.open("rb") as lines:
-        for line in lines:
+        for line in filter(keep, lines):
             try:
                 yield kind(**json.loads(line))
             except (ValueError, TypeError):

@@ -24,6 +24,13 @@ class Overlap(BaseModel):
     """Whether any go beyond what the task's own splits or folds share."""
 
 
+class RunWarning(BaseModel, frozen=True):
+    """A reason to doubt a score."""
+
+    kind: str
+    message: str
+
+
 class RunRecord(BaseModel):
     format_version: Literal[1] = 1
     identity: str
@@ -60,4 +67,8 @@ class RunRecord(BaseModel):
     """Whether all predictions are there, even if a metric is missing."""
     scored_predictions: str | None = None
     """The SHA-256 of predictions.jsonl when it was scored."""
+    hashes: dict[str, str] | None = None
+    """The same of the other files, by name. None in a record of release 0.1.0."""
     scores: Scores = Field(default_factory=Scores)
+    warnings: list[RunWarning] | None = None
+    """None in a record of release 0.1.0, for which `Run.warnings` finds them."""

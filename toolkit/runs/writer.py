@@ -1,8 +1,10 @@
 """Writing a run folder so that it survives any interruption."""
 
+import hashlib
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,41 +16,69 @@ from toolkit.core.files import replacing, write_text
 from toolkit.core.hashing import digest, digest_file
 from toolkit.core.records import Example, Prediction
 from toolkit.runs.folder import (
+    CHECKSUMS,
     EXAMPLES,
     PREDICTIONS,
     RECORD,
     STATISTICS,
     Run,
     as_lines,
+    has_hash,
     load_run,
     read_predictions,
 )
-from toolkit.runs.record import RunRecord
+from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
+from toolkit.specs.task import Task
 
 
 class RunWriter:
-    """The one writer of a folder. Predictions found there are kept."""
+    """The one writer of a folder. Predictions found there are kept, if they are as the model gave them."""
 
-    def __init__(self, folder: Path, record: RunRecord) -> None:
+    def __init__(self, folder: Path, record: RunRecord, earlier: RunRecord | None = None) -> None:
         self.folder, self.record = folder, record
-        self.predictions = read_predictions(folder / PREDICTIONS)
+        self.planned_warnings = record.warnings
+        path = folder / PREDICTIONS
+        self.predictions = read_predictions(path)
+        if earlier is None or has_hash(path, earlier.scored_predictions):
+            return
+        if earlier.hashes is None and not earlier.scored_predictions:
+            self.tidy()  # Release 0.1.0 kept no checksums, so its unfinished runs get them now.
+            return
+        checksums = set((folder / CHECKSUMS).read_bytes().split() if (folder / CHECKSUMS).exists() else ())
+        intact = read_predictions(path, lambda line: _checksum(line) in checksums)
+        if edited := sum(intact.get(index) != found for index, found in self.predictions.items()):
+            copy = shutil.copy(path, folder / f"edited-{digest_file(path)[:8]}.jsonl")
+            say(
+                f"{path} was edited. Rows that are not used: {edited:,}. The edits are kept in {copy}",
+                "yellow",
+            )
+        self.predictions = intact
 
     def add(self, predictions: Iterable[Prediction]) -> Iterator[Prediction]:
         """Save each new prediction as it arrives, and pass it on."""
-        with (self.folder / PREDICTIONS).open("ab") as file:
+        with (
+            (self.folder / PREDICTIONS).open("ab") as file,
+            (self.folder / CHECKSUMS).open("ab") as checksums,
+        ):
             for prediction in predictions:
                 if prediction.index not in self.predictions:
-                    file.writelines(as_lines([prediction]))
-                    file.flush()
+                    (line,) = as_lines([prediction])
+                    # The checksum goes first: a line without one would count as edited.
+                    for target, content in ((checksums, _checksum(line) + b"\n"), (file, line)):
+                        target.write(content)
+                        target.flush()
                     self.predictions[prediction.index] = prediction
                     yield prediction
+            os.fsync(checksums.fileno())
             os.fsync(file.fileno())
 
     def tidy(self) -> None:
         """Put the predictions in row order, without any torn line."""
-        self._write(PREDICTIONS, (self.predictions[index] for index in sorted(self.predictions)))
+        lines = list(as_lines(self.predictions[index] for index in sorted(self.predictions)))
+        self._write(CHECKSUMS, (_checksum(line) + b"\n" for line in lines))
+        self._write(PREDICTIONS, lines)
 
     def update(self, **changes: Any) -> None:
         self.record = self.record.model_copy(update=changes)
@@ -62,17 +92,29 @@ class RunWriter:
             for name, count in prediction.counts.items():
                 counts[name] = counts.get(name, 0) + count
         self.tidy()
-        self._write(EXAMPLES, examples)
-        self.update(complete=True, counts=counts)
+        self._write(EXAMPLES, as_lines(examples))
+        scored = digest_file(self.folder / PREDICTIONS)
+        self.update(
+            complete=True,
+            counts=counts,
+            scored_predictions=scored,
+            hashes={EXAMPLES: digest_file(self.folder / EXAMPLES)},
+            scores=self.record.scores if scored == self.record.scored_predictions else Scores(),
+        )
 
-    def save_scores(self, scores: Scores, statistics: Statistics) -> Run:
+    def save_scores(self, scores: Scores, statistics: Statistics, warnings: list[RunWarning]) -> Run:
         statistics.save(self.folder / STATISTICS)
-        self.update(scores=scores, scored_predictions=digest_file(self.folder / PREDICTIONS))
+        hashes = {**(self.record.hashes or {}), STATISTICS: digest_file(self.folder / STATISTICS)}
+        self.update(scores=scores, hashes=hashes, warnings=warnings)
         return Run(self.folder, self.record)
 
-    def _write(self, name: str, rows: Iterable[Prediction | Example]) -> None:
+    def _write(self, name: str, lines: Iterable[bytes]) -> None:
         with replacing(self.folder / name) as partial, partial.open("wb") as file:
-            file.writelines(as_lines(rows))
+            file.writelines(lines)
+
+
+def _checksum(line: bytes) -> bytes:
+    return hashlib.sha256(line.strip()).hexdigest()[:16].encode()
 
 
 @contextmanager
@@ -88,9 +130,12 @@ def writing(folder: Path, record: RunRecord) -> Iterator[RunWriter]:
         lock.acquire()
     try:
         earlier = refuse_other_content(folder, record)
-        writer = RunWriter(folder, record)
+        writer = RunWriter(folder, record, earlier)
         kept = {"created", "timing", "plan", "complete", "counts", "scores", "scored_predictions"}
-        writer.update(**{name: getattr(earlier, name) for name in kept} if earlier else {})
+        changes = {name: getattr(earlier, name) for name in kept} if earlier else {}
+        if earlier and earlier.scores.metrics:  # Until it is scored again, the warnings stay with the scores.
+            changes |= {"hashes": earlier.hashes, "warnings": earlier.warnings}
+        writer.update(**changes)
         yield writer
     finally:
         lock.release()
@@ -107,10 +152,15 @@ def refuse_other_content(folder: Path, record: RunRecord) -> RunRecord | None:
             raise InputError(f"{folder} holds a {taken[0]} that is not a run's. Choose another --out.")
         return None
     earlier = load_run(folder).record
-    if digest(conditions(earlier)) != digest(conditions(record)):
-        changed = ", ".join(_differences(conditions(earlier), conditions(record)))
+    if changed := ", ".join(differences(conditions(earlier), conditions(record))):
         raise InputError(f"{folder} holds a different run ({changed}). Choose another --out, or delete it.")
     return earlier
+
+
+def holds_same_run(folder: Path, record: RunRecord) -> bool:
+    with suppress(InputError):
+        return refuse_other_content(folder, record) is not None
+    return False
 
 
 def identified(record: RunRecord) -> RunRecord:
@@ -121,22 +171,24 @@ def conditions(record: RunRecord) -> dict[str, Any]:
     """All that decides the predictions and how they are read. Metrics can be computed again."""
     named = {"task", "variant", "split", "fold", "limit", "system", "source", "seed", "protocol", "model"}
     used = ("toolkit", "torch", "transformers") if record.source == "eval" else ()
-    data, prompt = record.task_spec.get("data") or {}, record.task_spec.get("prompt") or {}
+    # Through today's schema, so that a key that came later has its default.
+    spec = Task.model_validate(record.task_spec).model_dump(mode="json")
+    data, prompt = spec["data"], spec["prompt"] or {}
     has_demonstrations = prompt.get("demonstrations", {}).get("k")
     row_rules = {"folds": data.get("folds"), "same_item": has_demonstrations and data.get("identity")}
     return {
         **record.model_dump(mode="json", include=named),
         **{name: rule for name, rule in row_rules.items() if rule},
-        **{part: record.task_spec.get(part) for part in ("prompt", "answer", "generation")},
+        **{part: spec[part] for part in ("prompt", "answer", "generation")},
         "data": record.data.fingerprint,
         "versions": {name: record.versions.get(name) for name in used},
     }
 
 
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any], above: str = "") -> Iterator[str]:
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], above: str = "") -> Iterator[str]:
     for key in {**old, **new}:
         before, after = old.get(key), new.get(key)
         if isinstance(before, dict) and isinstance(after, dict):
-            yield from _differences(before, after, f"{above}{key}.")
+            yield from differences(before, after, f"{above}{key}.")
         elif before != after:
             yield f"{above}{key} was {before!r:.40}, is {after!r:.40}"

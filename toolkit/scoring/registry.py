@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Protocol
+from toolkit.prompting import answers
 from toolkit.scoring.interface import Scorer
 from toolkit.specs.metric import Metric
 
@@ -88,4 +89,6 @@ def signature(metric: Metric, protocol: Protocol) -> str:
         parts.append(f"{name}={value if isinstance(value, str) else json.dumps(value, sort_keys=True)}")
     if scorer.depends_on_protocol:
         parts.append(f"protocol={protocol}")
+    if protocol != "official" and answers.READING_VERSION > 1:  # Version 1 stood in no signature.
+        parts.append(f"reading={answers.READING_VERSION}")
     return "|".join(parts)

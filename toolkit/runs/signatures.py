@@ -1,0 +1,50 @@
+"""Which of today's metrics stands behind a stored score."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from itertools import chain
+
+from toolkit.core.places import BUILTIN
+from toolkit.core.records import Protocol
+from toolkit.scoring.registry import metric_keys, signature
+from toolkit.specs.loading import load_metric
+from toolkit.specs.metric import Metric
+
+
+def metric_behind(key: str, stored: str, protocol: Protocol, own: Iterable[Metric] = ()) -> Metric | None:
+    """The one that gives this key with this signature, or with a later version. It runs no user's code."""
+    implementation = stored.partition("|")[0]
+    for metric in chain(_builtin_metrics(), own):
+        if metric.implementation != implementation or metric.runs_user_code:
+            continue
+        if key in (metric_keys(metric) or ()) and _leads_to(stored, signature(metric, protocol)):
+            return metric
+    return None
+
+
+def _leads_to(stored: str, today: str) -> bool:
+    (old_versions, old), (new_versions, new) = _parse(stored), _parse(today)
+    if any(before > after for before, after in zip(old_versions, new_versions, strict=True)):
+        return False
+    # A later version can add or drop a setting, and pin a model that had no revision.
+    return stored == today or (
+        (old_versions != new_versions or old.keys() == new.keys())
+        and all(old[name] in (new[name], new[name].partition("@")[0]) for name in old.keys() & new.keys())
+    )
+
+
+def reading_version(stored: str) -> int:
+    return _parse(stored)[0][1]
+
+
+def _parse(text: str) -> tuple[tuple[int, int], dict[str, str]]:
+    """The versions of the metric and of the reading of answers, and the settings."""
+    metric, reading = (re.search(rf"\|{name}(\d{{1,6}})(?=\||$)", text) for name in ("v", "reading="))
+    settings = dict(re.findall(r"\|(?!reading=)(\w+)=([^|]*)", text))
+    return (int(metric[1]) if metric else 10**6, int(reading[1]) if reading else 1), settings
+
+
+@cache
+def _builtin_metrics() -> list[Metric]:
+    return [load_metric(file) for file in sorted((BUILTIN / "metrics").glob("[!_]*.yaml"))]

@@ -1,0 +1,202 @@
+"""Reasons to doubt a score. They are stored with the run, and shown wherever the score goes.
+
+To add a kind that a finished run shows, write a function under `@_finds`. One that is known only while
+the run is planned goes to `new_record` as `warnings`.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from toolkit.core.places import BUILTIN
+from toolkit.core.records import Example, Prediction
+from toolkit.data.loading import SAMPLE
+from toolkit.data.templates import variables
+from toolkit.data.values import number_value, same_number
+from toolkit.prompting.answers import read_answer
+from toolkit.prompting.leaks import leaking_fields
+from toolkit.runs.record import RunRecord, RunWarning
+from toolkit.specs.task import Task
+
+DISQUALIFYING = ("gold_in_prompt", "contaminated")
+"""The kinds that keep a run off the leaderboard."""
+_NEARLY_ALL = 0.9
+_FEWEST_SHIFTED = 4
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    record: RunRecord
+    task: Task
+    examples: Sequence[Example]
+    predictions: Sequence[Prediction]
+
+
+Finder = Callable[[ScoredRun], Iterator[str]]
+_FINDERS: dict[str, Finder] = {}
+
+
+def find_warnings(run: ScoredRun) -> list[RunWarning]:
+    """All that the run shows now, and those of its record that it cannot show."""
+    found = [RunWarning(kind=kind, message=text) for kind, find in _FINDERS.items() for text in find(run)]
+    return found + [warning for warning in run.record.warnings or () if warning.kind not in _FINDERS]
+
+
+def _finds(kind: str) -> Callable[[Finder], Finder]:
+    return lambda finder: _FINDERS.setdefault(kind, finder)
+
+
+def about_name(task: Task) -> Iterator[str]:
+    builtin = (BUILTIN / "tasks").resolve()
+    if task.folders and task.folders[0] != builtin and (builtin / f"{task.name}.yaml").exists():
+        yield _own_task(task.name)
+
+
+def in_notes(record: RunRecord) -> list[RunWarning]:
+    """What a record from before `warnings` kept as a note, and cannot be found again."""
+    message = _own_task(record.task)
+    return [RunWarning(kind="own_task", message=message)] if message in record.scores.notes else []
+
+
+def _own_task(name: str) -> str:
+    return f"This {name} is your own file, not the built-in task of that name."
+
+
+def about_gold(task: Task, examples: Sequence[Example]) -> Iterator[str]:
+    for name in leaking_fields(task, examples):
+        yield f"The prompt uses '{name}', so it shows the model the gold answer."
+
+
+def about_template(task: Task) -> Iterator[str]:
+    if task.prompt and not (variables(task.prompt.template) or variables(task.prompt.instruction)):
+        yield "prompt.template uses no field, so every row has the same prompt. Write a field as {{ name }}."
+
+
+def about_data(split: str, is_official: bool | None) -> Iterator[str]:
+    if is_official is False:
+        yield f"The data is not the official {split} split: do not compare with published scores."
+
+
+def about_capped(counts: Mapping[str, int], rows: int) -> Iterator[str]:
+    if counts.get("capped_outputs", 0) >= _NEARLY_ALL * rows:
+        yield "Nearly all outputs reached the length cap, and may have been cut before their answer."
+
+
+def about_unreadable(unreadable: int, rows: int) -> Iterator[str]:
+    if 2 * unreadable > rows:
+        yield f"Most outputs have no readable answer, and count as wrong: {unreadable:,} of {rows:,}."
+
+
+@_finds("gold_in_prompt")
+def _gold_in_prompt(run: ScoredRun) -> Iterator[str]:
+    if run.record.source == "eval":
+        yield from about_gold(run.task, run.examples)
+
+
+@_finds("constant_prompt")
+def _constant_prompt(run: ScoredRun) -> Iterator[str]:
+    if run.record.source == "eval":
+        yield from about_template(run.task)
+
+
+@_finds("contaminated")
+def _contaminated(run: ScoredRun) -> Iterator[str]:
+    if run.record.overlap.contaminated:
+        yield f"Contaminated: the model was trained on {run.record.overlap.rows:,} of the scored rows."
+
+
+@_finds("other_prompt")
+def _other_prompt(run: ScoredRun) -> Iterator[str]:
+    if not (parts := [part for part in run.record.training if part["task"] == run.task.name]):
+        return
+    from toolkit.proofs.parts import as_seen_by
+    from toolkit.specs.proof_systems import ProofSystem
+    from toolkit.trained.store import prompt_fingerprint
+
+    tasks, spec = [run.task], run.record.model_spec or {}
+    if spec.get("kind") == "proof_system":
+        tasks += [as_seen_by(run.task, part) for part in (*ProofSystem.model_validate(spec).provers, None)]
+    given = set(map(prompt_fingerprint, tasks))
+    others = (part["model"] for part in parts if part.get("prompt_fingerprint") not in (*given, "", None))
+    for name in dict.fromkeys(others):
+        yield f"{name} was trained with another prompt than the one it was given."
+
+
+@_finds("capped")
+def _capped(run: ScoredRun) -> Iterator[str]:
+    return about_capped(run.record.counts, run.record.n)
+
+
+@_finds("unreadable")
+def _unreadable(run: ScoredRun) -> Iterator[str]:
+    return about_unreadable(run.record.scores.unreadable_answers, run.record.n)
+
+
+@_finds("limited")
+def _limited(run: ScoredRun) -> Iterator[str]:
+    if run.record.limit:
+        yield f"The run is limited to the first {run.record.n:,} of {run.record.data.rows:,} rows."
+
+
+@_finds("one_fold")
+def _one_fold(run: ScoredRun) -> Iterator[str]:
+    if run.record.fold:
+        yield f"The run covers only fold {run.record.fold}."
+
+
+@_finds("sample_split")
+def _sample_split(run: ScoredRun) -> Iterator[str]:
+    if run.record.split == SAMPLE:
+        yield "The sample split only tries a system out. Its scores are no result."
+
+
+@_finds("unofficial_data")
+def _unofficial_data(run: ScoredRun) -> Iterator[str]:
+    return about_data(run.record.split, run.record.data.official)
+
+
+@_finds("missing_metric")
+def _missing_metric(run: ScoredRun) -> Iterator[str]:
+    for name, cause in run.record.scores.missing.items():
+        yield f"{name} is missing: {cause}"
+
+
+@_finds("respelt_numbers")
+def _respelt_numbers(run: ScoredRun) -> Iterator[str]:
+    if run.task.answer.type not in ("numeral", "text"):
+        return
+    respelt = [
+        (answer, example)
+        for example, prediction in zip(run.examples, run.predictions, strict=True)
+        if prediction.output != example.gold
+        and number_value(example.gold) is not None
+        and (answer := read_answer(run.task, example, prediction.output, run.record.protocol))
+        and answer != example.gold
+        and same_number(answer, example.gold)
+    ]
+    if respelt:
+        answer, example = respelt[0]
+        yield (
+            f"{len(respelt):,} of the answers equal the gold as numbers but not as text, and count as wrong: "
+            f"row {example.index} has {answer} for {example.gold}. "
+            "If a spreadsheet or pandas rewrote them, keep that column as text."
+        )
+
+
+@_finds("shifted_rows")
+def _shifted_rows(run: ScoredRun) -> Iterator[str]:
+    """A stray first line and an empty last one leave the count right. Labels match too often by chance."""
+    if run.task.answer.labels or run.record.source == "eval":
+        return
+    examples, outputs = run.examples, [prediction.output for prediction in run.predictions]
+
+    def matches(texts: Sequence[str], rows: Sequence[Example]) -> int:
+        return sum(text.strip() == row.gold for text, row in zip(texts, rows, strict=False))
+
+    as_given = matches(outputs, examples)
+    shifts = {"before": matches(outputs[1:], examples), "after": matches(outputs, examples[1:])}
+    for side, count in shifts.items():
+        if count >= max(_FEWEST_SHIFTED, 2 * as_given, len(examples) / 4):
+            yield (
+                f"The rows look shifted: {count:,} predictions equal the gold of the row {side} theirs, "
+                f"and {as_given:,} their own. Look for a title, a stray line or a missing one."
+            )
