@@ -1,0 +1,2 @@
+extends: tiny
+tuning: {method: lora}
