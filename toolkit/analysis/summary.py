@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
@@ -77,16 +78,17 @@ def _fewer_rows(run: Run, key: str) -> int | None:
 
 def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[str, Any]]:
     """The mean of a group's main metrics, for each system and seed that has every one of them."""
-    overall = []
+    overall, variants = [], _compared_variants(runs)
     for group in groups:
-        members: dict[tuple[str, int | None], list[Run]] = defaultdict(list)
+        members: dict[tuple[str, str | None, int | None], list[Run]] = defaultdict(list)
         for run in runs:
             if run.record.task in group.tasks and run.record.main_metric in run.metrics:
-                members[run.record.system, run.record.seed].append(run)
+                members[run.record.system, variants[run.folder], run.record.seed].append(run)
         overall += [
             {
                 "group": group.name,
                 "system": system,
+                **({"variant": variant} if variant else {}),
                 "seed": seed,
                 "value": fmean(run.metrics[run.record.main_metric].value for run in found),
                 "limited": any(run.record.limit or run.record.fold for run in found),
@@ -96,7 +98,7 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
                     for warning in run.warnings()
                 ],
             }
-            for (system, seed), found in members.items()
+            for (system, variant, seed), found in members.items()
             if {run.record.task for run in found} == set(group.tasks)
         ]
     return overall
@@ -109,8 +111,10 @@ def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
     warned: dict[tuple[str, str], list[RunWarning]] = defaultdict(list)
     counts: dict[tuple[str, str], list[int]] = defaultdict(list)
     columns: dict[str, str] = {}
+    variants = _compared_variants(runs)
     for run in runs:
         record = run.record
+        system = _label(record.system, variants[run.folder])
         key = (
             record.main_metric
             if record.main_metric in run.metrics
@@ -118,17 +122,18 @@ def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
         )
         column = f"{record.task} {key} ({_rows(run)})"
         columns[column] = record.task
-        warned[record.system, column] += run.warnings()
-        scored = cells[record.system][column]
+        warned[system, column] += run.warnings()
+        scored = cells[system][column]
         if score := run.metrics.get(key):
             scored.append(score.value)
-            intervals[record.system, column] = f" [{score.low:.2f}, {score.high:.2f}]"
-            counts[record.system, column] += filter(None, [_fewer_rows(run, key)])
+            intervals[system, column] = f" [{score.low:.2f}, {score.high:.2f}]"
+            counts[system, column] += filter(None, [_fewer_rows(run, key)])
     for overall in overall_scores(runs, groups):
         column = f"{overall['group']} overall{' (limited)' if overall['limited'] else ''}"
         columns[column] = f"{overall['group']} overall"
-        cells[overall["system"]][column].append(overall["value"])
-        warned[overall["system"], column] += (RunWarning(**warning) for warning in overall["warnings"])
+        system = _label(overall["system"], overall.get("variant"))
+        cells[system][column].append(overall["value"])
+        warned[system, column] += (RunWarning(**warning) for warning in overall["warnings"])
 
     def cell(system: str, column: str) -> Cell:
         rows = f" (n={min(fewer):,})" if (fewer := counts[system, column]) else ""
@@ -152,6 +157,21 @@ def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
     return Table(
         header, [[name, *(cell(*pair) for pair in pairs)] for name, pairs in grid.items()], "", subjects
     )
+
+
+def _compared_variants(runs: Sequence[Run]) -> dict[Path, str | None]:
+    """Each run's variant, by its folder, if its system ran the task in another variant too."""
+    seen: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for run in runs:
+        seen[run.record.system, run.record.task].add(run.record.variant)
+    return {
+        run.folder: run.record.variant if len(seen[run.record.system, run.record.task]) > 1 else None
+        for run in runs
+    }
+
+
+def _label(system: str, variant: str | None) -> str:
+    return f"{system} ({variant})" if variant else system
 
 
 def _rows(run: Run) -> str:

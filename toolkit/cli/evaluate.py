@@ -24,10 +24,12 @@ def evaluate(
     task: options.TaskNames,
     model: options.ModelNames,
     split: options.Split = None,
-    variant: options.Variant = None,
+    variant: Annotated[list[str] | None, typer.Option(help="One of the task's prompt variants.")] = None,
     limit: options.Limit = None,
     fold: options.Fold = None,
-    seed: Annotated[list[int] | None, typer.Option(help="For sampling and random demonstrations.")] = None,
+    seed: Annotated[
+        list[int] | None, typer.Option(help="For sampling, random demonstrations and --train.")
+    ] = None,
     sets: options.Sets = None,
     metrics: options.Metrics = None,
     protocol: options.ProtocolName = "default",
@@ -43,8 +45,8 @@ def evaluate(
     style: options.TableFormat = "table",
     as_json: options.Json = False,
 ) -> None:
-    """Run models on tasks and score them. --task, --model and --seed can be repeated."""
-    from toolkit.evaluation.evaluate import DEFAULT_SEED, evaluate_all
+    """Run models on tasks and score them. --task, --model, --variant and --seed can be repeated."""
+    from toolkit.evaluation.evaluate import evaluate_all
     from toolkit.specs.loading import load_group
     from toolkit.trained.store import NotTrainedError
 
@@ -52,9 +54,9 @@ def evaluate(
         evaluate_all,
         task,
         model,
-        seeds=seed or [DEFAULT_SEED],
+        seeds=seed or [None],
+        variants=variant or (),
         split=split,
-        variant=variant,
         limit=limit,
         fold=fold,
         sets=sets,

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from toolkit.cli import analysis, catalogue, evaluate, leaderboard, proofs, train
+from toolkit.cli.repeats import SingleValueGroup
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, ToolkitError
 
@@ -20,7 +21,13 @@ INTERRUPTED = 130
 CLOSED_PIPE = 141
 _BAD_PATH = (errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG)
 
-app = typer.Typer(name="toolkit", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    name="toolkit",
+    cls=SingleValueGroup,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 def _print_version(asked: bool) -> None:

@@ -76,6 +76,15 @@ class Prediction:
 
 
 @dataclass(frozen=True, slots=True)
+class TrainingSeed:
+    """Chooses among the weights that were trained with different seeds."""
+
+    value: int | None
+    required: bool = False
+    """If not, and this seed has no weights, those of the latest training serve."""
+
+
+@dataclass(frozen=True, slots=True)
 class Runtime:
     """Where and how to compute. None leaves the choice to the toolkit."""
 
@@ -83,3 +92,5 @@ class Runtime:
     dtype: Precision | None = None
     seed: int = 42
     data_dir: Path | None = None
+    training_seed: TrainingSeed | None = None
+    """Whose stored weights to use. By default, the latest training's."""

@@ -7,11 +7,11 @@ from typing import Unpack
 
 from toolkit.backends.loading import release_backends
 from toolkit.core.errors import InputError, MissingDataError
-from toolkit.core.records import Runtime
 from toolkit.evaluation.options import EvalOptions, check_options
-from toolkit.evaluation.planning import Plan, plan_run
+from toolkit.evaluation.planning import Plan, plan_run, refuse_changed_weights
 from toolkit.evaluation.predicting import predict_missing
 from toolkit.evaluation.recording import run_folder, score_run
+from toolkit.evaluation.seeds import check_trainings
 from toolkit.runs.folder import Run
 from toolkit.runs.writer import identified, writing
 from toolkit.specs.loading import find_spec, load_group, load_task
@@ -19,7 +19,6 @@ from toolkit.specs.task import Group
 from toolkit.systems.supplied import Function, InMemory, SuppliedModel, supply
 
 AnyModel = str | Path | Function | InMemory
-DEFAULT_SEED = Runtime().seed
 
 
 @dataclass
@@ -31,7 +30,7 @@ class Results:
 
 
 def evaluate(
-    task: str | Path, model: AnyModel, *, seed: int = DEFAULT_SEED, **options: Unpack[EvalOptions]
+    task: str | Path, model: AnyModel, *, seed: int | None = None, **options: Unpack[EvalOptions]
 ) -> Run:
     """Run a model on a task and score it, as `toolkit eval` does.
 
@@ -46,13 +45,20 @@ def evaluate_all(
     tasks: Sequence[str | Path],
     models: Sequence[AnyModel],
     *,
-    seeds: Sequence[int] = (DEFAULT_SEED,),
+    seeds: Sequence[int | None] = (None,),
+    variants: Sequence[str] = (),
     **options: Unpack[EvalOptions],
 ) -> Results:
-    """Run every model on every task or group with every seed. Each model is loaded once."""
+    """Run every model on every task or group with every variant and seed. Each model is loaded once."""
     check_options(options, EvalOptions.__annotations__)
-    if not all(isinstance(each, Sequence) and not isinstance(each, str) for each in (tasks, models, seeds)):
-        raise InputError("evaluate_all takes lists of tasks, models and seeds.")
+    lists = tasks, models, seeds, variants
+    if not all(isinstance(each, Sequence) and not isinstance(each, str) for each in lists):
+        raise InputError("evaluate_all takes lists of tasks, models, seeds and variants.")
+    if variants and options.get("variant"):
+        raise InputError("Give either `variant` or `variants`.")
+    settings: list[EvalOptions] = [{**options, "variant": each} for each in dict.fromkeys(variants)] or [
+        options
+    ]
     results = Results()
     references: list[str | Path] = []
     for task in tasks:
@@ -72,7 +78,10 @@ def evaluate_all(
         for reference in references:
             try:
                 if reference not in results.missing:
-                    own += [plan_run(reference, given, seed, options) for seed in dict.fromkeys(seeds)]
+                    for setting in settings:
+                        seeded = [plan_run(reference, given, seed, setting) for seed in dict.fromkeys(seeds)]
+                        check_trainings([plan.record for plan in seeded])
+                        own += seeded
             except MissingDataError as error:
                 if reference in tasks:
                     raise
@@ -86,6 +95,8 @@ def evaluate_all(
     for position, plan in enumerate(plans):
         if position and _weights(plan) != _weights(plans[position - 1]):
             release_backends()
+        if several:
+            refuse_changed_weights(plan)
         with writing(
             run_folder(plan.record, options.get("out"), one_of_several=several), plan.record
         ) as writer:

@@ -46,6 +46,10 @@ def check_options(options: Mapping[str, Any], valid: Mapping[str, Any]) -> None:
     for name, choices in (("protocol", get_args(Protocol)), ("dtype", get_args(Precision))):
         if options.get(name) not in (None, *choices):
             raise InputError(f"{name} must be {' or '.join(choices)}, not {options[name]!r}.")
+    for name in ("split", "variant", "fold", "limit"):
+        if isinstance(options.get(name), list | tuple):
+            several = " evaluate_all takes several as `variants`." if name == "variant" else ""
+            raise InputError(f"{name} takes one value.{several}")
     for name in ("sets", "metrics", "labels"):
         if isinstance(options.get(name), str):
             raise InputError(f"{name} takes a list, such as [{options[name]!r}].")

@@ -14,6 +14,7 @@ import yaml
 from pydantic import BaseModel
 
 from toolkit.core.places import home_dir
+from toolkit.core.records import TrainingSeed
 from toolkit.data.loading import SAMPLE, fold_count, joined_task, training_split
 from toolkit.data.sources import find_file
 from toolkit.proofs import parts
@@ -43,7 +44,13 @@ class Package:
 
 
 def pack(
-    task: Task, model: Model, system: System, split: str, data_dir: Path | None, fold: int | None
+    task: Task,
+    model: Model,
+    system: System,
+    split: str,
+    data_dir: Path | None,
+    fold: int | None,
+    seed: TrainingSeed | None = None,
 ) -> Package:
     """`system` is the one that was built from the task and the model."""
     needs_data = not isinstance(model, TransformersModel) or bool(
@@ -51,7 +58,7 @@ def pack(
     )
     packer = _Packer(task, split, data_dir, needs_data)
     if isinstance(model, TransformersModel):
-        model, _ = resolve_trained(model, task, split, fold)
+        model, _ = resolve_trained(model, task, split, fold, seed)
     else:
         for folder in _stored_parts(task, model, system, split):
             packer.add_folder(folder, Path(HOME, folder.relative_to(home_dir(""))))
@@ -70,12 +77,15 @@ def open_package(folder: Path) -> tuple[Task, Model]:
 
 def _stored_parts(task: Task, model: Model, system: System, split: str) -> Iterator[Path]:
     for record in system.trained:
-        yield Slot(record.task, record.model, record.variant, record.fold, record.sample).folder
+        yield Slot(record.task, record.model, record.variant, record.fold, record.sample).folder(record.seed)
     if isinstance(model, ProofSystem):
+        seeds = {(record.model, record.variant): TrainingSeed(record.seed) for record in system.trained}
+        taught = parts.teaching_task(model, task)
         for prover in model.provers:
             part = parts.prover_model(prover)
+            seed = seeds.get((part.name, prover.format))
             if isinstance(part, TransformersModel) and (
-                earlier := parts.earlier_weights(model, parts.teaching_task(model, task), part, prover, split)
+                earlier := parts.earlier_weights(model, taught, part, prover, split, seed)
             ):
                 yield earlier.folder
 

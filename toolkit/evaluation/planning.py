@@ -7,7 +7,7 @@ from typing import Any
 
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
-from toolkit.core.records import Dataset, Runtime
+from toolkit.core.records import Dataset, Runtime, TrainingSeed
 from toolkit.data.loading import fold_count, load_dataset
 from toolkit.evaluation.options import EvalOptions, command_line, runtime_of
 from toolkit.evaluation.recording import chosen_metrics, new_record
@@ -39,8 +39,13 @@ class Plan:
     options: EvalOptions
 
 
-def plan_run(task: str | Path, model: str | Path | SuppliedModel, seed: int, options: EvalOptions) -> Plan:
-    """With `train`, missing weights are trained first. Those there give way only to a changed recipe."""
+def plan_run(
+    task: str | Path, model: str | Path | SuppliedModel, seed: int | None, options: EvalOptions
+) -> Plan:
+    """With `train`, missing weights are trained first, and a seed that is named needs weights of its own.
+
+    Those there give way only to a changed recipe.
+    """
     if Overrides.parse(options.get("sets") or ()).recipe:
         if not options.get("train"):
             raise InputError("--set recipe.* is for training. Add --train, or use toolkit train.")
@@ -56,7 +61,7 @@ def plan_run(task: str | Path, model: str | Path | SuppliedModel, seed: int, opt
 def _plan(
     task_name: str | Path,
     given: str | Path | SuppliedModel,
-    seed: int,
+    seed: int | None,
     options: EvalOptions,
     train_first: bool,
 ) -> Plan:
@@ -67,14 +72,20 @@ def _plan(
         raise InputError(f"--train: {model.name} is used as it is. Name a model that ends in -lora or -ft.")
     task = _task_for(task_name, model, overrides.task, options)
     metrics = chosen_metrics(task, options.get("metrics"))
-    runtime = replace(runtime_of(options), dtype=options.get("dtype"), seed=seed)
+    runtime = replace(runtime_of(options), dtype=options.get("dtype"))
+    if seed is not None:
+        runtime = replace(runtime, seed=seed, training_seed=TrainingSeed(seed, bool(options.get("train"))))
     split, fold = options.get("split") or task.data.default_split, options.get("fold")
 
     if train_first:
         _train(task_name, given, task.variant, runtime, options)
+        # The result is scored, not the adapter that it started from.
+        if isinstance(model, TransformersModel):
+            model = model.model_copy(update={"adapter": None, "adapter_revision": None})
     if isinstance(model, TransformersModel) and split in task.data.splits:
         # Missing weights are told before any data is fetched.
-        resolve_trained(model, task, split, (fold or 1) if fold_count(task, split) else None)
+        first_fold = (fold or 1) if fold_count(task, split) else None
+        resolve_trained(model, task, split, first_fold, runtime.training_seed)
     dataset = load_dataset(task, split, data_dir=runtime.data_dir, limit=options.get("limit"), fold=fold)
     folds = dict.fromkeys(example.fold for example in dataset.examples)
     systems = {each: build_system(task, model, split, runtime, each) for each in folds}
@@ -91,7 +102,7 @@ def _plan(
         "task": task_name,
         "model": model_name,
         **options,
-        "seed": None if seed == Runtime().seed else seed,
+        "seed": seed,
     }
     record = new_record(
         task,
@@ -99,10 +110,10 @@ def _plan(
         options,
         system=model.name,
         source="eval",
-        seed=seed,
+        seed=runtime.seed,
         command=command_line("eval", named | ({"variant": task.variant} if task.variants else {})),
         model_spec=None if isinstance(model, SuppliedModel) else model.model_dump(mode="json"),
-        model=_joint_identity(system.identity() for system in systems.values()),
+        model=_joint_identity(systems.values()),
         training=[each.model_dump(mode="json", exclude={"example_keys"}) for each in trained],
         overlap=Overlap(rows=shared_rows, contaminated=contaminated),
     )
@@ -145,12 +156,23 @@ def _train(
         dtype=runtime.dtype,
         data_dir=runtime.data_dir,
         seed=runtime.seed,
+        independent=runtime.training_seed is not None,
     )
 
 
-def _joint_identity(identities: Iterable[dict[str, Any]]) -> dict[str, Any]:
+def refuse_changed_weights(plan: Plan) -> None:
+    """All runs are planned before the first begins, and a training may have written weights since."""
+    systems = plan.systems.values()
+    if isinstance(plan.model, TransformersModel) and plan.record.model != _joint_identity(systems):
+        raise InputError(
+            f"The weights of {plan.record.system} have changed since this command began. "
+            "If two models that it trains have one name, give one another `name`."
+        )
+
+
+def _joint_identity(systems: Iterable[System]) -> dict[str, Any]:
     """What the folds' systems have in common, and a hash of each thing that differs."""
-    first, *others = identities
+    first, *others = (system.identity() for system in systems)
     return {
         key: value
         if all(other.get(key) == value for other in others)

@@ -71,7 +71,7 @@ def predict_on_workers(
 
         resources = _resources_of_one(workers, runtime.device)
         if not shares_files:
-            shipment = ship(pack(task, model, system, split, runtime.data_dir, fold))
+            shipment = ship(pack(task, model, system, split, runtime.data_dir, fold, runtime.training_seed))
             job = replace(job, specs=shipment, runtime=replace(job.runtime, data_dir=None))
         yield from _run_pool(job, blocks, min(workers, len(blocks)), resources)
 

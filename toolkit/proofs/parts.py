@@ -3,6 +3,7 @@
 from typing import TypeVar
 
 from toolkit.core.errors import InputError
+from toolkit.core.records import TrainingSeed
 from toolkit.specs.api_models import ApiModel
 from toolkit.specs.loading import load_model, load_task
 from toolkit.specs.proof_systems import ProofSystem, Prover, Search, Verifier
@@ -71,11 +72,13 @@ def needs_training(part: TransformersModel | ApiModel | Verifier) -> bool:
 
 
 def earlier_weights(
-    system: ProofSystem, task: Task, part: Part, prover: Prover | None, split: str
+    system: ProofSystem, task: Task, part: Part, prover: Prover | None, split: str, seed: TrainingSeed | None
 ) -> Trained | None:
     """The weights that the part's training on `task` continues from, if it does and they exist."""
     earlier = system.on(task.name).starts_from
-    return find_trained(as_seen_by(load_task(earlier), prover), part.name, split) if earlier else None
+    return (
+        find_trained(as_seen_by(load_task(earlier), prover), part.name, split, seed=seed) if earlier else None
+    )
 
 
 def starting_from(part: Part, earlier: Trained | None) -> Part:

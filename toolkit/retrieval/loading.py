@@ -40,7 +40,7 @@ class FactRetriever:
 
     def __init__(self, spec: Retriever, task: Task, split: str, runtime: Runtime) -> None:
         self._spec, self._task, self._split, self._runtime = spec, task, split, runtime
-        self._trained = _find_weights(spec, task, split) if spec.recipes else None
+        self._trained = _find_weights(spec, task, split, runtime) if spec.recipes else None
         self._pretrained = [
             TextEncoder(each, runtime) for each in (spec.encoder, spec.context_encoder) if each
         ]
@@ -96,8 +96,12 @@ class FactRetriever:
         return DenseSearch(self._corpus, encoders[0], encoders[-1])
 
 
-def _find_weights(spec: Retriever, task: Task, split: str) -> Trained:
-    trained = trained_in(Path(spec.trained)) if spec.trained else require_trained(task, spec, split)
+def _find_weights(spec: Retriever, task: Task, split: str, runtime: Runtime) -> Trained:
+    trained = (
+        trained_in(Path(spec.trained))
+        if spec.trained
+        else require_trained(task, spec, split, seed=runtime.training_seed)
+    )
     if not trained:
         raise InputError(f"{spec.name}: {spec.trained} is not a folder that `toolkit train` made.")
     if spec.encoder and trained.record.base != base_name(spec.encoder.weights):

@@ -32,11 +32,14 @@ class Overrides:
         for key, value in settings.items() if isinstance(settings, Mapping) else map(_split, settings):
             head, _, rest = key.partition(".")
             if rest and head in ("task", "model", "recipe"):
-                getattr(overrides, head)[rest] = value
+                values, name = getattr(overrides, head), rest
             elif head in model_keys and head not in Task.model_fields:
-                overrides.model[key] = value
+                values, name = overrides.model, key
             else:
-                overrides.task[key] = value
+                values, name = overrides.task, key
+            if name in values and values[name] != value:
+                raise InputError(f"--set {key} takes one value, and was given {values[name]} and {value}.")
+            values[name] = value
         return overrides
 
     def only_task(self) -> dict[str, Any]:

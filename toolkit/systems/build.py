@@ -37,7 +37,7 @@ def build_system(
     pool = partial(training_examples, task, split, data_dir=runtime.data_dir, fold=fold)
     builder, trained = PromptBuilder(task, pool, runtime), None
     if isinstance(model, TransformersModel):
-        model, trained = resolve_trained(model, task, split, fold)
+        model, trained = resolve_trained(model, task, split, fold, runtime.training_seed)
     backend = model.backend if isinstance(model, SuppliedModel) else open_backend(model, runtime)
     return PromptedSystem(task, backend, builder, trained)
 

@@ -8,7 +8,7 @@ from typing import Any
 from toolkit.backends.loading import open_backend
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
-from toolkit.core.records import Example, Prediction, Runtime
+from toolkit.core.records import Example, Prediction, Runtime, TrainingSeed
 from toolkit.data.loading import training_examples
 from toolkit.proofs import parts
 from toolkit.proofs.demonstrations import Demonstrator
@@ -123,10 +123,11 @@ class ProvingSystem:
         model = parts.prover_model(spec)
         if isinstance(model, TransformersModel):
             if parts.needs_training(model):
-                self._require(model.name, spec)
-                earlier = parts.earlier_weights(self._model, self._task, model, spec, self._split)
+                seed = TrainingSeed(self._require(model.name, spec).record.seed)
+                earlier = parts.earlier_weights(self._model, self._task, model, spec, self._split, seed)
                 model = parts.starting_from(model, earlier)
-            model, record = resolve_trained(model, parts.as_seen_by(self._task, spec), self._split)
+            task = parts.as_seen_by(self._task, spec)
+            model, record = resolve_trained(model, task, self._split, seed=self._runtime.training_seed)
             self._trained += [record] if record else []
         layers = [Layer(self._model.name, spec.generation.model_dump()), Layer(model.name, model.generation)]
         spec = spec.model_copy(update={"generation": validate(Generation, layers)})
@@ -140,7 +141,8 @@ class ProvingSystem:
         return StepVerifier(parts.starting_from(spec, trained), self._runtime)
 
     def _require(self, part: str, prover: Prover | None) -> Trained:
-        if trained := find_trained(parts.as_seen_by(self._task, prover), part, self._split):
+        task = parts.as_seen_by(self._task, prover)
+        if trained := find_trained(task, part, self._split, seed=self._runtime.training_seed):
             return trained
         raise not_trained(self._task.model_copy(update={"variants": {}}), self._model, self._split)
 

@@ -1,4 +1,4 @@
-"""Trained weights, kept by task, model, variant and fold."""
+"""Trained weights, kept by task, model, variant, fold and seed."""
 
 import re
 import shlex
@@ -11,8 +11,10 @@ from urllib.parse import quote, unquote
 from toolkit.backends.checkpoints import ADAPTER_CONFIG, resolve_commit, weights_identity
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
+from toolkit.core.files import read_text, write_text
 from toolkit.core.hashing import digest
 from toolkit.core.places import BUILTIN, home_dir
+from toolkit.core.records import Runtime, TrainingSeed
 from toolkit.data.loading import SAMPLE
 from toolkit.specs.base import Spec
 from toolkit.specs.task import Task
@@ -43,7 +45,7 @@ class Trained:
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """The place of one set of weights. Those trained on the sample rows have places of their own."""
+    """The place of a set of weights for each seed. Those trained on the sample rows are kept apart."""
 
     task: str
     model: str
@@ -55,8 +57,35 @@ class Slot:
     def of(cls, task: Task, model: str, split: str | None, fold: int | None = None) -> Self:
         return cls(task.name, model, task.trained_as or task.variant, fold, split == SAMPLE)
 
+    def folder(self, seed: int | None) -> Path:
+        """Where this seed's weights are, or will be. No other seed's training takes that place."""
+        # Release 0.1.0 kept the weights of any seed in the plain folder.
+        record = read_record(self._plain)
+        is_plain = seed == (record.seed if record else Runtime().seed)
+        return self._plain if is_plain else self._plain.with_suffix(f".seed-{seed}")
+
+    def find(self, seed: TrainingSeed | None = None) -> Trained | None:
+        if seed and ((own := trained_in(self.folder(seed.value))) or seed.required):
+            return own
+        latest = read_text(self._latest, limit=100) if self._latest.is_file() else None
+        folders = sorted([self._plain, *self._seeded], key=lambda folder: folder.name != latest)
+        return next(filter(None, map(trained_in, folders)), None)
+
+    def mark_latest(self, folder: Path) -> None:
+        if self._seeded:
+            write_text(self._latest, folder.name)
+
     @property
-    def folder(self) -> Path:
+    def _seeded(self) -> list[Path]:
+        folders = self._plain.parent.glob(f"{self._plain.name}.seed-*")
+        return sorted(folder for folder in folders if ".before-" not in folder.name)
+
+    @property
+    def _latest(self) -> Path:
+        return self._plain.with_suffix(".latest")
+
+    @property
+    def _plain(self) -> Path:
         variants = _variants_folder(self.task, self.model, self.sample)
         return variants / file_name(self.variant) / (fold_name(self.fold) if self.fold else "all")
 
@@ -79,14 +108,18 @@ def trained_in(folder: Path) -> Trained | None:
     return Trained(folder, record) if record else None
 
 
-def find_trained(task: Task, model: str, split: str | None, fold: int | None = None) -> Trained | None:
+def find_trained(
+    task: Task, model: str, split: str | None, fold: int | None = None, seed: TrainingSeed | None = None
+) -> Trained | None:
     """The weights to score `split` with. Those trained on the sample serve the sample split alone."""
     slot = Slot.of(task, model, split, fold)
-    return trained_in(slot.folder) or trained_in(replace(slot, sample=False).folder)
+    return slot.find(seed) or replace(slot, sample=False).find(seed)
 
 
-def require_trained(task: Task, model: Spec, split: str | None, fold: int | None = None) -> Trained:
-    if found := find_trained(task, model.name, split, fold):
+def require_trained(
+    task: Task, model: Spec, split: str | None, fold: int | None = None, seed: TrainingSeed | None = None
+) -> Trained:
+    if found := find_trained(task, model.name, split, fold, seed):
         return found
     raise not_trained(task, model, split, fold)
 
@@ -99,7 +132,7 @@ def not_trained(task: Task, model: Spec, split: str | None, fold: int | None = N
     command += ["--split", SAMPLE] if slot.sample else []
     what = f"{task.name} (variant {slot.variant}{f', fold {fold}' if fold else ''})"
     message = f"{model.name} has not been trained on {what}."
-    if not slot.sample and trained_in(replace(slot, sample=True, fold=None).folder):
+    if not slot.sample and replace(slot, sample=True, fold=None).find():
         message += " Its weights from the sample rows serve only --split sample."
     remedy = f"Add --train, or first run:\n  {shlex.join(command)}"
     error = NotTrainedError(f"{message} {remedy}")
@@ -160,15 +193,21 @@ def _with_published(
 
 
 def resolve_trained(
-    model: TransformersModel, task: Task, split: str | None, fold: int | None = None
+    model: TransformersModel,
+    task: Task,
+    split: str | None,
+    fold: int | None = None,
+    seed: TrainingSeed | None = None,
 ) -> tuple[TransformersModel, TrainedRecord | None]:
     """The model with its trained weights or adapter filled in, at the precision they were trained in."""
-    model = _with_published(model, task, split, fold)
+    if not (seed and seed.required):
+        model = _with_published(model, task, split, fold)
     if model.awaits_training:
-        trained = require_trained(task, model, split, fold)
+        trained = require_trained(task, model, split, fold, seed)
         _check_base(model, trained)
     elif named := named_trained(model, fold):
         trained = named
+        _check_base_folder(model, trained)
     else:
         return model, None
     record, folder = trained.record, str(trained.folder)
@@ -196,6 +235,15 @@ def _check_base(model: TransformersModel, trained: Trained) -> None:
             f"{trained.folder} was trained from {record.base} ({record.base_revision}), "
             f"which is not what {model.name} names now. Train it again."
         )
+
+
+def _check_base_folder(model: TransformersModel, trained: Trained) -> None:
+    """An adapter that was trained over a folder fits only what the folder held then."""
+    then = trained.record.base_revision
+    # A commit is longer than a content hash, and cannot be compared with a folder.
+    is_hash = then and not re.fullmatch(r"\w{40}", then)
+    if model.adapter and is_hash and Path(model.weights).is_dir() and then != base_revision(model):
+        raise InputError(f"{trained.folder} was trained on other weights than {model.weights} holds now.")
 
 
 def base_revision(model: TransformersModel) -> str:

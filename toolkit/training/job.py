@@ -137,9 +137,11 @@ class Job:
         A training that has finished before is not done again. `parent` describes the starting weights, if
         they were trained here: what they saw, the result has seen.
         """
-        folder = self.slot.folder
+        folder = self.slot.folder(self.runtime.seed)
         if (done := trained_in(folder)) and done.record.identity == self.identity:
             self.say(f"{self.title}: already trained with these rows and settings.")
+            if self.processes.is_main_process:
+                self.slot.mark_latest(folder)
             return done
         # Every process saves, to keep `work` simple. The first one's copy is kept.
         weights = self.workspace / f"weights-{self.processes.process_index}"
@@ -157,6 +159,7 @@ class Job:
             if self.processes.is_main_process:
                 write_record(weights, record)
                 keep(weights, folder)
+                self.slot.mark_latest(folder)
                 shutil.rmtree(self.workspace)
             self.processes.wait_for_everyone()
         return Trained(folder, record)

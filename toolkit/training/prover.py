@@ -66,14 +66,15 @@ def _retriever_weights(job: Job, retriever: Retriever) -> Trained:
     """A retriever has a task and a recipe of its own, and keeps any weights that it has."""
     task = load_task(retriever.trained_on)
     own = replace(_on(job, task), model=retriever, recipe_name=DEFAULT_RECIPE, recipe_overrides={})
-    return find_trained(task, retriever.name, job.split) or train_retriever(own)[0]
+    found = find_trained(task, retriever.name, job.split, seed=job.runtime.training_seed)
+    return found or train_retriever(own)[0]
 
 
 def _train_part(job: Job, system: ProofSystem, part: Part, prover: Prover | None) -> Trained:
     if earlier := system.on(job.task.name).starts_from:
         if isinstance(part, TransformersModel) and part.uses_lora:
             raise InputError(f"{system.name}: starts_from needs full fine-tuning, and {part.name} uses LoRA.")
-        start = earlier_weights(system, job.task, part, prover, job.split)
+        start = earlier_weights(system, job.task, part, prover, job.split, job.runtime.training_seed)
         part = starting_from(part, start or _train_part(_on(job, load_task(earlier)), system, part, prover))
     if isinstance(part, Verifier):
         return train_verifier(job.for_part(part))[0]

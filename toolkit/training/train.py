@@ -8,7 +8,7 @@ from pathlib import Path
 from toolkit.backends.loading import open_backend, release_backends
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, MissingDataError
-from toolkit.core.records import Example, Precision, Runtime
+from toolkit.core.records import Example, Precision, Runtime, TrainingSeed
 from toolkit.data.loading import fold_count, load_dataset, split_source, training_examples
 from toolkit.prompting.prompts import PromptBuilder
 from toolkit.specs.api_models import ApiModel
@@ -42,10 +42,12 @@ def train(
     split: str | None = None,
     seed: int = 42,
     out: str | Path | None = None,
+    independent: bool = False,
 ) -> list[Trained]:
     """Train a model for scoring on `split`: once for each task of a group, and each fold of a task.
 
     What was already trained with the same rows and settings is kept, and an interrupted training resumes.
+    If `independent`, a system builds on no stage or part that was trained with another seed.
     """
     if limit is not None and limit < 1:
         raise InputError(f"--limit {limit}: at least one row is needed.")
@@ -56,7 +58,9 @@ def train(
         refuse_occupied(destination)
     overrides = Overrides.parse(sets)
     spec = _trainable(load_model(model, overrides.model), overrides, has_out=destination is not None)
-    runtime = Runtime(device, dtype, seed, Path(data_dir) if data_dir else None)
+    runtime = Runtime(
+        device, dtype, seed, Path(data_dir) if data_dir else None, TrainingSeed(seed, independent)
+    )
     group = load_group(task)
     tasks = [_as_trained(member, variant, overrides) for member in (group.tasks if group else [task])]
 
@@ -92,7 +96,7 @@ def _trainable(model: Model, overrides: Overrides, *, has_out: bool) -> Model:
     names = spec_names("models")
     if (tuned_name := f"{model.name}-ft") in names:
         tuned = load_model(tuned_name, overrides.model)
-        if isinstance(tuned, TransformersModel) and tuned.tuning and tuned.weights == model.weights:
+        if isinstance(tuned, TransformersModel) and tuned.tuning and _start(tuned) == _start(model):
             say(f"{model.name} stays the pretrained model. The result is called {tuned_name}.")
             return tuned
     if not has_out:
@@ -104,6 +108,10 @@ def _trainable(model: Model, overrides: Overrides, *, has_out: bool) -> Model:
         )
     method = "lora" if model.adapter or model.quantization else "full"
     return model.model_copy(update={"tuning": Tuning(method=method)})
+
+
+def _start(model: TransformersModel) -> object:
+    return model.weights, model.revision, model.adapter
 
 
 def _as_trained(reference: str | Path, variant: str | None, overrides: Overrides) -> Task:
@@ -153,9 +161,7 @@ def _train_on_prompts(job: Job) -> Trained:
     builder = PromptBuilder(job.task, pool, job.runtime)
 
     def pairs(examples: list[Example]) -> list[Pair]:
-        fitted = builder.build(
-            examples, open_backend(model.model_copy(update={"adapter": None}), job.runtime)
-        )
+        fitted = builder.build(examples, open_backend(model, job.runtime))
         if cut := sum(each.cut for each in fitted):
             job.say(f"{cut:,} of {len(fitted):,} prompts were shortened to fit.")
         return [(each.prompt, builder.target(row)) for each, row in zip(fitted, examples, strict=True)]
