@@ -178,7 +178,8 @@ def _rows(run: Run) -> str:
     record = run.record
     fold = f" fold {record.fold}" if record.fold else ""
     rows = f"limited to {record.n:,} of {record.data.rows:,} rows" if record.limit else f"{record.n:,} rows"
-    return f"{record.split}{fold}, {rows}"
+    protocol = "" if record.protocol == "default" else f", {record.protocol} protocol"
+    return f"{record.split}{fold}, {rows}{protocol}"
 
 
 def _counts(run: Run) -> dict[str, int]:

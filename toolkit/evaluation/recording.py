@@ -13,7 +13,7 @@ from toolkit.runs.environment import hardware, library_versions
 from toolkit.runs.folder import Run
 from toolkit.runs.record import DataRecord, RunRecord, RunWarning
 from toolkit.runs.rescoring import with_folds_that_count
-from toolkit.runs.warnings import ScoredRun, about_name, find_warnings
+from toolkit.runs.warnings import ScoredRun, about_name, about_rules, find_warnings
 from toolkit.runs.writer import RunWriter, holds_same_run, identified
 from toolkit.scoring.evaluate import check_metrics, score_predictions
 from toolkit.specs.loading import load_metric
@@ -36,6 +36,11 @@ def new_record(
 ) -> RunRecord:
     fold, pinned = options.get("fold"), task.data.splits[dataset.split].fingerprint
     available = sum(fold in (None, example.fold) for example in dataset.whole)
+    of_spec = {
+        "own_task": about_name(task),
+        "changed_rules": about_rules(task) if options.get("sets") else (),
+    }
+    found = [RunWarning(kind=kind, message=text) for kind, texts in of_spec.items() for text in texts]
     record = RunRecord(
         identity="",
         task=task.name,
@@ -56,7 +61,7 @@ def new_record(
         versions=library_versions(),
         hardware=hardware(),
         hashes={},
-        warnings=[*warnings, *(RunWarning(kind="own_task", message=text) for text in about_name(task))],
+        warnings=[*warnings, *found],
         **particulars,
     )
     return identified(record)

@@ -26,7 +26,7 @@ from toolkit.leaderboard.rescoring import (
 from toolkit.leaderboard.shipped import shipped_task, task_reading
 from toolkit.leaderboard.submission import Claim, Submission, hash_outputs
 from toolkit.runs.record import RunWarning
-from toolkit.runs.rescoring import older_rules
+from toolkit.runs.signatures import older_rules
 from toolkit.runs.warnings import DISQUALIFYING
 from toolkit.scoring.registry import uses_model
 from toolkit.scoring.scores import Score

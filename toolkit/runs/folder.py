@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from toolkit.core.hashing import digest_file
 from toolkit.core.records import Example, Prediction
 from toolkit.data.loading import fingerprint
 from toolkit.runs.record import RunRecord, RunWarning
-from toolkit.runs.warnings import ScoredRun, find_warnings, in_notes
+from toolkit.runs.signatures import older_rules, outdated_scores
+from toolkit.runs.warnings import OF_THE_OUTPUTS, ScoredRun, find_warnings, in_notes
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
@@ -38,6 +40,8 @@ class Run:
     def __repr__(self) -> str:
         record = self.record
         scores = ", ".join(f"{key}={score.value:.2f}" for key, score in self.metrics.items())
+        if kinds := ", ".join(dict.fromkeys(warning.kind for warning in record.warnings or ())):
+            scores += f"; warnings: {kinds}"
         return f"<Run of {record.system} on {record.task} ({record.split}, {record.n} rows): {scores}>"
 
     @property
@@ -77,7 +81,14 @@ class Run:
 
     def warnings(self) -> list[RunWarning]:
         """The reasons to doubt its scores."""
-        return self.find_warnings() if self.record.warnings is None else self.record.warnings
+        return self._warnings
+
+    @cached_property
+    def _warnings(self) -> list[RunWarning]:
+        record = self.record
+        found = self.find_warnings() if record.warnings is None and record.complete else record.warnings or []
+        older = dict(outdated_scores(record))
+        return [*found, older_rules(older)] if older else found
 
     def find_warnings(self) -> list[RunWarning]:
         found = find_warnings(ScoredRun(self.record, self.task(), self.examples(), self.predictions()))
@@ -118,6 +129,18 @@ def load_run(folder: str | Path) -> Run:
                 f"{path} has format version {error['input']}: it needs a newer toolkit."
             ) from None
         raise InputError(f"{path} is damaged: {'.'.join(map(str, error['loc']))} {error['msg']}") from None
+
+
+def inherited_warnings(predictions: Path) -> list[RunWarning]:
+    """If the file is a run's own, scoring it anew must not shed what is known of how it was made."""
+    if predictions.name != PREDICTIONS or not predictions.with_name(RECORD).is_file():
+        return []
+    run = load_run(predictions.parent)
+    if run.record.complete and not has_hash(predictions, run.record.scored_predictions):
+        raise InputError(
+            f"{predictions} was edited after its run. To score it as your own, save it elsewhere."
+        )
+    return [warning for warning in run.warnings() if warning.kind in OF_THE_OUTPUTS]
 
 
 def has_hash(path: Path, expected: str | None) -> bool:

@@ -1,12 +1,17 @@
 """Which of today's metrics stands behind a stored score."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
-from itertools import chain
+from itertools import chain, pairwise
 
+from toolkit.core.errors import InputError
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Protocol
+from toolkit.prompting import answers
+from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.scoring.registry import metric_keys, signature
 from toolkit.specs.loading import load_metric
 from toolkit.specs.metric import Metric
@@ -23,6 +28,28 @@ def metric_behind(key: str, stored: str, protocol: Protocol, own: Iterable[Metri
     return None
 
 
+def older_rules(keys: Collection[str]) -> RunWarning:
+    message = f"Older scores, from rules that have since changed: {', '.join(keys)}."
+    return RunWarning(kind="older_rules", message=message)
+
+
+def outdated_scores(record: RunRecord) -> Iterator[tuple[str, Metric | None]]:
+    """The keys whose rules have changed, each with today's metric, unless that is a user's code or gone."""
+    for key, stored in record.scores.signatures.items():
+        if metric := metric_behind(key, stored, record.protocol, _named_metrics(record)):
+            if stored != signature(metric, record.protocol):
+                yield key, metric
+        elif record.protocol != "official" and _parse(stored)[0][1] < answers.READING_VERSION:
+            yield key, None
+
+
+def _named_metrics(record: RunRecord) -> Iterator[Metric]:
+    given = [word for option, word in pairwise(shlex.split(record.command)) if option == "--metric"]
+    for name in given or record.task_spec["metrics"]:
+        with suppress(InputError):
+            yield load_metric(name)
+
+
 def _leads_to(stored: str, today: str) -> bool:
     (old_versions, old), (new_versions, new) = _parse(stored), _parse(today)
     if any(before > after for before, after in zip(old_versions, new_versions, strict=True)):
@@ -32,10 +59,6 @@ def _leads_to(stored: str, today: str) -> bool:
         (old_versions != new_versions or old.keys() == new.keys())
         and all(old[name] in (new[name], new[name].partition("@")[0]) for name in old.keys() & new.keys())
     )
-
-
-def reading_version(stored: str) -> int:
-    return _parse(stored)[0][1]
 
 
 def _parse(text: str) -> tuple[tuple[int, int], dict[str, str]]:

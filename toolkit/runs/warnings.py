@@ -15,10 +15,13 @@ from toolkit.data.values import number_value, same_number
 from toolkit.prompting.answers import read_answer
 from toolkit.prompting.leaks import leaking_fields
 from toolkit.runs.record import RunRecord, RunWarning
+from toolkit.specs.loading import builtin_task
 from toolkit.specs.task import Task
 
 DISQUALIFYING = ("gold_in_prompt", "contaminated")
 """The kinds that keep a run off the leaderboard."""
+OF_THE_OUTPUTS = (*DISQUALIFYING, "constant_prompt", "other_prompt", "capped")
+"""The kinds that stay true of the outputs, however they are scored."""
 _NEARLY_ALL = 0.9
 _FEWEST_SHIFTED = 4
 
@@ -38,7 +41,9 @@ _FINDERS: dict[str, Finder] = {}
 def find_warnings(run: ScoredRun) -> list[RunWarning]:
     """All that the run shows now, and those of its record that it cannot show."""
     found = [RunWarning(kind=kind, message=text) for kind, find in _FINDERS.items() for text in find(run)]
-    return found + [warning for warning in run.record.warnings or () if warning.kind not in _FINDERS]
+    inherited = OF_THE_OUTPUTS if run.record.source == "score" else ()
+    kept = (each for each in run.record.warnings or () if each.kind not in _FINDERS or each.kind in inherited)
+    return list(dict.fromkeys([*found, *kept]))
 
 
 def _finds(kind: str) -> Callable[[Finder], Finder]:
@@ -49,6 +54,18 @@ def about_name(task: Task) -> Iterator[str]:
     builtin = (BUILTIN / "tasks").resolve()
     if task.folders and task.folders[0] != builtin and (builtin / f"{task.name}.yaml").exists():
         yield _own_task(task.name)
+
+
+def about_rules(task: Task) -> Iterator[str]:
+    """Whether --set changed what counts as right in a built-in task."""
+    if (
+        task.folders[:1] == ((BUILTIN / "tasks").resolve(),)
+        and (BUILTIN / "tasks" / f"{task.name}.yaml").exists()
+    ):
+        usual = builtin_task(task.name, task.variant if task.variants else None).answer
+        keys = ("gold", "type", "labels", "options", "pattern")
+        if changed := [f"answer.{key}" for key in keys if getattr(task.answer, key) != getattr(usual, key)]:
+            yield f"The run changes {' and '.join(changed)}, so this is not the built-in {task.name}'s score."
 
 
 def in_notes(record: RunRecord) -> list[RunWarning]:
