@@ -1,7 +1,9 @@
 import json
+from pathlib import Path
 
 import pytest
 
+from tests.files import read_jsonl
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.specs.loading import load_metric
 from toolkit.specs.task import Task
@@ -33,6 +35,19 @@ def score():
         )
 
     return run
+
+
+@pytest.fixture
+def reference():
+    """The official scorers' verdicts on model-written inputs."""
+    return lambda name: read_jsonl(Path(__file__).parent / "reference" / f"{name}.jsonl")
+
+
+@pytest.fixture(params=["constructed", "real"])
+def headline_pairs(request, reference):
+    if request.param == "constructed":
+        return reference("headline_pairs")
+    return request.getfixturevalue("golden")("numhg/headlines.json")["examples"]
 
 
 @pytest.fixture

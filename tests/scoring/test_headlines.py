@@ -18,9 +18,8 @@ ROUGES = ("rouge1", "rouge2", "rougeL")
 SPLIT_OTHERWISE_BY_PUNKT = 484
 
 
-@pytest.mark.parametrize("name", ["headlines", "text_edge_cases"])
-def test_rouge_equals_the_organisers_and_the_papers(score, golden, name):
-    rows = golden(f"numhg/{name}.json")["examples"]
+def test_rouge_equals_the_organisers_and_the_papers(score, headline_pairs):
+    rows = headline_pairs
     _, statistics = score(
         "rouge", [r["reference"] for r in rows], [r["prediction"] for r in rows], protocol="official"
     )
@@ -98,8 +97,8 @@ def test_another_script_never_gets_a_silent_zero(score):
     assert scores.notes[0].endswith("non-Latin script: 1.")
 
 
-def test_numeral_verdicts_equal_the_organisers_and_the_papers(score, golden):
-    cases = golden("numhg/numeral_cases.json")["cases"]
+def test_numeral_verdicts_equal_the_organisers_and_the_papers(score, reference):
+    cases = reference("headline_numerals")
     golds, outputs = [case["gold"] for case in cases], [case["prediction"] for case in cases]
     _, statistics = score("numerals", golds, outputs, numerals=golds, programs=["Copy(1)"] * len(cases))
     for key, verdict in [

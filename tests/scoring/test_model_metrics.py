@@ -56,13 +56,13 @@ def texts(rows):
     return [row["reference"] for row in rows], [row["prediction"] for row in rows]
 
 
-def test_bertscore_equals_the_organisers(score, golden):
-    rows = golden("numhg/text_edge_cases.json")["examples"] + golden("numhg/headlines.json")["examples"][:100]
+def test_bertscore_equals_the_organisers(score, headline_pairs):
+    rows = [row for row in headline_pairs[:100] if "bertscore_roberta_base" in row]
     scores, statistics = score("bertscore_base", *texts(rows), protocol="official")
     for key, part in [("precision", "p"), ("recall", "r"), ("f1", "f1")]:
         expected = [row["bertscore_roberta_base"][part] for row in rows]
         assert statistics.per_example(f"bertscore_base_{key}") / 100 == pytest.approx(expected, abs=1e-4)
-    assert "empty text" in scores.notes[0]
+    assert ("empty text" in "".join(scores.notes)) == any(not row["prediction"] for row in rows)
 
 
 def test_bertscore_equals_the_bert_score_library_and_ignores_a_leading_space(score):
@@ -75,9 +75,8 @@ def test_bertscore_equals_the_bert_score_library_and_ignores_a_leading_space(sco
     assert statistics.per_example("bertscore_base_f1") == pytest.approx([43.161, 43.161, -438.976], abs=0.01)
 
 
-@pytest.mark.parametrize("name", ["headlines", "text_edge_cases"])
-def test_moverscore_equals_the_organisers(score, golden, name):
-    rows = golden(f"numhg/{name}.json")["examples"]
+def test_moverscore_equals_the_organisers(score, headline_pairs):
+    rows = headline_pairs
     _, statistics = score("moverscore", *texts(rows), protocol="official")
     assert statistics.per_example("moverscore") / 100 == pytest.approx(
         [row["moverscore"] for row in rows], abs=1e-3

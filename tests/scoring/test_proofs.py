@@ -1,6 +1,5 @@
 """EntailmentBank's metrics."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -54,32 +53,25 @@ def test_real_proofs_get_the_official_scores(score_file, golden, corpus, name):
 
 
 @pytest.mark.parametrize("protocol", ["official", "default"])
-def test_odd_lines_get_the_official_scores(golden, corpus, protocol):
-    tasks = {
-        number: (load_task(f"entailmentbank_task{number}"), rows_of(corpus, number, "dev"))
-        for number in (1, 2, 3)
-    }
-    metrics = [load_metric(name) for name in METRICS.split()]
-    for case in golden("entailmentbank/odd_cases.json"):
-        task, rows = tasks[case["task"]]
-        example, output, context = rows[case["index"]], case["line"], None
-        if case["format"] == "jsonl":
-            line = json.loads(output)
-            output = proof_line(line["slots"]["proof"]) if "slots" in line else line["prediction"]
-            context = {
-                key: fact["original_text"] for key, fact in line.get("worldtree_provenance", {}).items()
-            } or None
-        prediction = Prediction(example.index, "", output, context)
+def test_odd_lines_get_the_official_scores(reference, protocol):
+    rows = {row["id"]: Example(0, row, row["proof"], "") for row in reference("proof_rows")}
+    task, metrics = load_task("entailmentbank_task1"), [load_metric(name) for name in METRICS.split()]
+    cases = reference("proof_cases")
+    assert len(cases) == 71
+    for case in cases:
+        example, context = rows[case["row"]], case.get("context")
+        output = proof_line(case["slot"]) if "slot" in case else case["line"]
+        prediction = Prediction(0, "", output, context)
         scores, statistics = score_predictions(
-            task, [example], [prediction], metrics=metrics, protocol=protocol, runtime=Runtime(), whole=rows
+            task, [example], [prediction], metrics=metrics, protocol=protocol, runtime=Runtime()
         )
         assert not scores.missing, case["name"]
-        if case.get("scores"):
+        if "scores" in case:
             assert_scores(statistics, [case["scores"]])
         if case["official"] == "ok":
             diagnosis = diagnose(example, output, context=context)
             assert {own: gold or "NO_MATCH" for own, gold in diagnosis.alignment.items()} == case["alignment"]
-            assert judged_pairs(diagnosis) == [call[:2] for call in case["judge_calls"]]
+            assert judged_pairs(diagnosis) == case["judged"]
 
 
 @pytest.mark.parametrize("name", ["task1_nlproofs_test", "task2_stepwise_test"])
