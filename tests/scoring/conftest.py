@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.boards import workshop  # noqa: F401
 from tests.files import read_jsonl
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.specs.loading import load_metric

@@ -10,6 +10,7 @@ import pytest
 
 import toolkit
 from tests.files import read_jsonl, write
+from toolkit.runs.signatures import metric_behind
 
 STORED = Path(__file__).parent / "format_1"
 ADAPTER = "home/trained-on-sample/numhg_reasoning/tiny-lora/answer/all"
@@ -149,3 +150,16 @@ def test_a_submission_is_a_baseline(cli):
         write("outputs.json", json.dumps(outputs))
         run = score_today(cli, "numeral", "outputs.json", "--data-dir", "data")["folder"]
         cli("check", run, "--baseline", "numeral", "--leaderboard", "leaderboard", status=status)
+
+
+def test_proofs_over_capitalised_facts_are_scored_again_and_shown_as_older(cli):
+    assert toolkit.load_run("runs/capitalised").metrics["leaves_f1"].value == 25
+    today = score_today(cli, "capitalised", "runs/capitalised/predictions.jsonl")
+    assert today["metrics"]["leaves_f1"]["value"] == 100
+    shown = cli("leaderboard", "verify", "--no-download", *BOARD).out
+    assert "leaves_f1 was 25.00 under older rules, and is 100.00 now" in shown
+
+
+def test_a_score_from_before_bleurt_was_pinned_is_still_a_builtin_one():
+    stored = "intermediates|v1|model=Elron/bleurt-large-512|threshold=0.28|protocol=default"
+    assert metric_behind("overall_all_correct", stored, "default").name == "intermediates"

@@ -80,7 +80,10 @@ def _outlines(
         return None
     scored = official_examples(examples, examples) if protocol == "official" else examples
     rows = zip(scored, predictions, answers, strict=True)
-    return [proof_outlines(diagnose(example, answer, context=each.context)) for example, each, answer in rows]
+    return [
+        proof_outlines(diagnose(example, answer, context=each.context, protocol=protocol))
+        for example, each, answer in rows
+    ]
 
 
 def _inputs(task: Task, example: Example) -> str:

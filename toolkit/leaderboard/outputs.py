@@ -1,10 +1,10 @@
 """Predictions to a submission's outputs and back, with retrieved facts as references instead of text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
-from toolkit.core.records import Example, Prediction
+from toolkit.core.records import Example, Prediction, Protocol
 from toolkit.leaderboard.submission import Fact, Lowered, Output
 from toolkit.retrieval.words import normalise_fact
 from toolkit.specs.task import Task
@@ -16,13 +16,19 @@ def uses_corpus(task: Task, predictions: Sequence[Prediction]) -> bool:
 
 
 def pack(
-    task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], corpus: Sequence[str]
+    task: Task,
+    examples: Sequence[Example],
+    predictions: Sequence[Prediction],
+    corpus: Sequence[str],
+    protocol: Protocol,
 ) -> Iterator[Output]:
     positions: dict[str, Fact] = {text.lower(): Lowered(lower=place) for place, text in enumerate(corpus)}
     positions |= {text: place for place, text in enumerate(corpus)}
 
     def reference(text: str) -> Fact:
-        return positions[text] if text in positions else _hash(text)
+        # Only the official protocol minds a fact's case, but a hash always would.
+        kept = text if text in positions or protocol == "official" else text.lower()
+        return positions[kept] if kept in positions else _hash(kept)
 
     for example, prediction in zip(examples, predictions, strict=True):
         context = prediction.context
@@ -58,7 +64,7 @@ def count_foreign_facts(task: Task, examples: Sequence[Example], outputs: Sequen
     count = 0
     for example, output in zip(examples, outputs, strict=True):
         given = {} if task.answer.type == "facts" else example.fields.get("context", {})
-        allowed = set(map(_hash, given.values()))
+        allowed = _by_hash(given.values())
         count += sum(
             isinstance(fact, str) and fact not in allowed for fact in _by_id(output.facts or []).values()
         )
@@ -67,7 +73,7 @@ def count_foreign_facts(task: Task, examples: Sequence[Example], outputs: Sequen
 
 def _context(example: Example, facts: list[Fact] | dict[str, Fact], corpus: Sequence[str]) -> dict[str, str]:
     """A text affects a score only by being equal to one of its row's, so any other can remain a hash."""
-    own = {_hash(text): text for text in _texts(example)}
+    own = _by_hash(_texts(example))
 
     def text(fact: Fact) -> str:
         if isinstance(fact, str):
@@ -92,6 +98,11 @@ def _texts(example: Example) -> Iterator[str]:
     for value in example.fields.values():
         values = value.values() if isinstance(value, Mapping) else [value]
         yield from (text for text in values if isinstance(text, str))
+
+
+def _by_hash(texts: Iterable[str]) -> dict[str, str]:
+    """Older submissions hashed a fact in the case that it was written in, which is often with a capital."""
+    return {_hash(form): form for text in texts for form in (text, text.lower(), text.capitalize())}
 
 
 def _hash(text: str) -> str:

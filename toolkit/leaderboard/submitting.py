@@ -94,7 +94,7 @@ def _build(run: Run, name: str, provenance: Provenance, board: Path, runtime: Ru
     record, own_task, predictions = run.record, run.task(), run.predictions()
     task = shipped_task(record.task) or own_task
     corpus = load_corpus(task, record.split, runtime.data_dir) if uses_corpus(task, predictions) else []
-    text = outputs_text(pack(task, run.examples(), predictions, corpus))
+    text = outputs_text(pack(task, run.examples(), predictions, corpus, record.protocol))
     unsealed = SubmissionRecord(
         name=name,
         task=record.task,

@@ -32,7 +32,9 @@ def _diagnoses(inputs: Inputs) -> list[Diagnosis]:
     if inputs.protocol == "official":
         examples = official_examples(examples, inputs.whole)
     rows = zip(examples, inputs.answers, inputs.predictions, strict=True)
-    return [diagnose(example, answer, context=prediction.context) for example, answer, prediction in rows]
+    return [
+        diagnose(row, answer, context=each.context, protocol=inputs.protocol) for row, answer, each in rows
+    ]
 
 
 def _f1_and_all_correct(matches: Sequence[Match]) -> list[Statistic]:
@@ -40,6 +42,7 @@ def _f1_and_all_correct(matches: Sequence[Match]) -> list[Statistic]:
 
 
 class _TreeScorer(Scorer):
+    version = 2
     answer_types = ("proof",)
     depends_on_protocol: ClassVar[bool] = True
 

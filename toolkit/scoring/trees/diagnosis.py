@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from toolkit.core.records import Example
+from toolkit.core.records import Example, Protocol
 from toolkit.scoring.trees.parsing import (
     HYPOTHESIS,
     MAX_CHARACTERS,
@@ -113,26 +113,34 @@ def official_examples(examples: Sequence[Example], whole: Sequence[Example]) -> 
     return [replace(last.get(e.fields.get("id", e.index), e), index=e.index) for e in examples]
 
 
-def diagnose(example: Example, answer: str | None, *, context: Mapping[str, str] | None = None) -> Diagnosis:
+def diagnose(
+    example: Example,
+    answer: str | None,
+    *,
+    context: Mapping[str, str] | None = None,
+    protocol: Protocol = "default",
+) -> Diagnosis:
     """`context`, if given, is what the proof was written from, in place of the example's own."""
+
+    def compared(texts: Mapping[str, str]) -> Mapping[str, str]:
+        """To the official scorer, a capitalised fact is another fact."""
+        if by_text and protocol != "official":
+            return {name: text.lower() for name, text in texts.items()}
+        return texts
+
     fields = example.fields
     hypothesis, by_text = fields["hypothesis"], "gold_context" in fields
     context = fields["context"] if context is None else context
     gold_context = fields["gold_context" if by_text else "context"]
     proof = proof_text(answer) if answer and len(answer) <= MAX_CHARACTERS else ""
-    predicted = _Tree.read(proof, hypothesis, context, by_text)
-    gold = _Tree.read(example.gold, hypothesis, gold_context, by_text)
+    predicted = _Tree.read(proof, hypothesis, compared(context), by_text)
+    gold = _Tree.read(example.gold, hypothesis, compared(gold_context), by_text)
 
     matches = list(_align(predicted, gold))
     mapping = dict(matches)
-    gold_names = {**gold_context, **gold.texts}
-    names = {
-        **context,
-        **predicted.texts,
-        HYPOTHESIS: hypothesis,
-        **fields.get("intermediates", gold.texts),
-        _NO_MATCH: _NULL,
-    }
+    gold_names = compared({**gold_context, **gold.texts})
+    texts = {**context, **predicted.texts, HYPOTHESIS: hypothesis, **fields.get("intermediates", gold.texts)}
+    names = {**compared(texts), _NO_MATCH: _NULL}
 
     def predicted_key(inference: Inference) -> _StepKey:
         premises = tuple(mapping.get(premise, premise) for premise in inference.premises)
