@@ -12,7 +12,7 @@ from functools import partial
 from unittest.mock import patch
 
 from benchmarks.frame import Figure, Settings, race
-from toolkit.backends.api import ApiBackend
+from toolkit.backends.openai.backend import ApiBackend
 from toolkit.core.records import Prompt, Runtime
 from toolkit.specs.api_models import ApiModel
 from toolkit.specs.generation import Generation

@@ -1,9 +1,9 @@
 extends: nlproofs
-description: NLProofS with T5-Large for the greedy proof and GPT-3.5 for search.
+description: NLProofS with T5-Large for the greedy proof and GPT-6 Luna for search.
 citation: Bhattacharjee, Maheshwari and Siegel, Applying GPT-3 and Dense Embeddings to NLProofS
 search:
   prover:
-    model: gpt-3.5-turbo
+    model: gpt-6-luna
     instruction: Given a hypothesis, numbered sentences and a partial proof, reply with the one step that comes next.
     demonstrations: {k: 8, select: fixed}
     generation: {max_new_tokens: 128, temperature: 1, num_return_sequences: 5}

@@ -48,6 +48,10 @@ def completion(text, finish_reason="stop", **response):
     return Response({"model": "scripted", "choices": [choice], "usage": usage}, **response)
 
 
+def error(status, message="no", **fields):
+    return Response({"error": {"message": message, **fields}}, status)
+
+
 class ScriptedServer(ThreadingHTTPServer):
     """Set `script` to a function from a `Received` to a reply's text or a `Response`."""
 

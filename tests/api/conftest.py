@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from tests.servers import real_server, scripted_server  # noqa: F401
-from toolkit.backends.api import ApiBackend
+from toolkit.backends.openai.backend import ApiBackend
 from toolkit.core.records import Prompt, Runtime
 from toolkit.specs.api_models import ApiModel
 from toolkit.specs.generation import Generation
@@ -11,7 +13,7 @@ from toolkit.specs.generation import Generation
 def server(scripted_server, monkeypatch):  # noqa: F811
     """The scripted server, also as the default address: no test can reach OpenAI's."""
     monkeypatch.setenv("OPENAI_BASE_URL", scripted_server.url)
-    monkeypatch.setattr("toolkit.backends.api_client._FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("toolkit.backends.openai.client._FIRST_BACKOFF_SECONDS", 0.001)
     return scripted_server
 
 
@@ -30,5 +32,24 @@ def ask(backend):
         for completion in backend(**settings).generate(prompts, Generation(**generation or {})):
             found.append(completion)
         return sorted(found, key=lambda completion: completion.position)
+
+    return run
+
+
+@pytest.fixture
+def evaluate(cli, server):
+    """`eval` on a task of 40 rows, whose row N asks "qN" and has the answer N."""
+    Path("rows.jsonl").write_text("".join(f'{{"q": "q{row}", "a": "{row}"}}\n' for row in range(40)))
+    Path("echo.yaml").write_text(
+        "data: {splits: {test: {path: rows.jsonl}}}\nprompt: {template: '{{ q }}'}\n"
+        "answer: {type: numeral, gold: '{{ a }}'}\ngeneration: {max_new_tokens: 16, stop: [END]}\n"
+        "metrics: [accuracy]"
+    )
+    server.script = lambda request: request.query[1:]
+
+    def run(*arguments, model="openai:m", out="run", status=0, **settings):
+        sets = [word for key, value in settings.items() for word in ("--set", f"model.{key}={value}")]
+        command = ["eval", "--task", "echo.yaml", "--model", model, "--json", "--out", out]
+        return cli(*command, *sets, *arguments, status=status)
 
     return run

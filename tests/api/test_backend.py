@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from tests.servers import Response, completion, free_port, serving_script
-from toolkit.backends.api_limits import Pacer
+from toolkit.backends.openai.limits import RateLimiter
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.places import home_dir
 from toolkit.core.records import Prompt
@@ -57,7 +57,7 @@ def test_requests_run_together_up_to_the_limit(ask, server):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_passing_fault_is_retried(ask, server, fault):
+def test_a_temporary_fault_is_retried(ask, server, fault):
     server.script = lambda request: "right" if request.attempt else FAULTS[fault]
     assert texts(ask("q", timeout=0.3)) == ["right"]
 
@@ -65,10 +65,9 @@ def test_a_passing_fault_is_retried(ask, server, fault):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_lasting_fault_is_never_an_answer(ask, server, fault):
     server.script = lambda request: FAULTS[fault] if request.query == "a" else request.query
-    found = []
-    with pytest.raises(ToolkitError, match="1 of 3 requests") as failure:
-        ask("a", "b", "c", into=found, concurrency=1, retries=1, timeout=0.5)
-    assert failure.value.exit_status > 2
+    failed, *found = ask("a", "b", "c", concurrency=1, retries=1, timeout=0.5)
+    is_temporary = fault in ("429", "half a body", "hang", "trickle")
+    assert failed.failure.kind == ("unanswered" if is_temporary else "refused")
     assert texts(found) == ["b", "c"]
     server.script = lambda request: "later"
     assert texts(ask("a", "b", "c")) == ["later", "b", "c"]
@@ -77,8 +76,7 @@ def test_a_lasting_fault_is_never_an_answer(ask, server, fault):
 @pytest.mark.parametrize("response", [Response("too long", 400), completion("4", "content_filter")])
 def test_a_rejected_request_is_not_repeated(ask, server, response):
     server.script = lambda request: response
-    with pytest.raises(ToolkitError, match=r"too long|content filter"):
-        ask("q")
+    assert ask("q")[0].failure
     assert len(server.requests) == 1
 
 
@@ -88,6 +86,9 @@ def test_a_rejected_request_is_not_repeated(ask, server, response):
         Response("", 401),
         Response("", 404),
         Response({"error": {"code": "insufficient_quota"}}, 429),
+        Response({"error": {"type": "insufficient_quota", "code": "anything"}}, 429),
+        Response({"error": {"code": "credit_balance_exhausted"}}, 429),
+        Response({"error": {"code": "project_spend_limit_exceeded"}}, 403),
         Response("", 429, {"Retry-After": "86400"}),
         Response("", 429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}),
     ],
@@ -100,21 +101,21 @@ def test_a_refusal_of_the_whole_run_stops_it_at_once(ask, server, response):
 
 
 def test_a_server_that_is_down_is_given_up_on(ask):
-    with pytest.raises(ToolkitError, match="16 failed: the connection failed"):
+    with pytest.raises(ToolkitError, match=r"16 requests in a row failed.*the connection failed"):
         ask(*QUERIES, base_url=f"http://127.0.0.1:{free_port()}/v1", concurrency=1, retries=0)
 
 
 def test_capped_and_empty_outputs_are_answers_and_are_marked(ask, server):
     replies = {
         "capped": completion("The ans", "length"),
-        "only thought": completion(None, "length"),
+        "only spaces": completion(" ", "length"),
         "silent": completion(""),
         "past the stop": completion("7\nQ: and", "length"),
         "uncounted": Response({"choices": [{"message": {"content": "12345678"}}]}),
     }
     server.script = lambda request: replies[request.query]
     found = ask(*replies, generation={"stop": ["\n"]})
-    assert texts(found) == ["The ans", "", "", "7", "12345678"]
+    assert texts(found) == ["The ans", " ", "", "7", "12345678"]
     assert [each.candidates[0].capped for each in found] == [True, True, False, False, False]
     assert found[2].counts["empty_replies"] == 1
     assert found[4].counts == {"prompt_tokens": 4, "output_tokens": 2, "replies_with_estimated_tokens": 1}
@@ -124,23 +125,24 @@ def test_retry_after_holds_back_other_requests_too(ask, server):
     server.script = lambda request: (
         Response("", 429, {"Retry-After": "0.3"}) if request.query == "a" else "ok"
     )
-    with pytest.raises(ToolkitError):
-        ask("a", "b", concurrency=1, retries=0)
+    ask("a", "b", concurrency=1, retries=0)
     assert server.requests[1].time - server.requests[0].time >= 0.3
 
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 600}, {"tokens_per_minute": 600 * 34}])
 def test_rate_limits_space_the_requests(monkeypatch, limit):
     now, turns = [1.0], []
-    monkeypatch.setattr("toolkit.backends.api_limits.time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr(
+        "toolkit.backends.openai.limits.time", type("Clock", (), {"monotonic": lambda: now[0]})
+    )
 
     class Sleeper(threading.Event):
         def wait(self, timeout):
             now[0] += timeout
 
-    pacer = Pacer(ApiModel(kind="openai", model="m", **limit))
+    limiter = RateLimiter(ApiModel(kind="openai", model="m", **limit))
     for _ in range(3):
-        assert pacer.wait_for_turn(34, Sleeper())
+        assert limiter.wait_for_turn(34, Sleeper())
         turns.append(now[0])
     assert [later - earlier for earlier, later in pairwise(turns)] == pytest.approx([0.1, 0.1])
 
@@ -165,7 +167,7 @@ def test_the_cache_never_serves_another_setting(ask, server):
 
 
 @pytest.mark.parametrize("fields", [{}, {"seed": None}])
-def test_each_seed_and_draw_is_sampled_once(ask, server, fields):
+def test_each_seed_and_sample_is_sampled_once(ask, server, fields):
     server.script = lambda request: str(len(server.requests))
 
     def draw(seed, count):
@@ -184,7 +186,7 @@ def test_a_damaged_cache_entry_is_asked_for_again(ask):
 
 def test_replies_in_flight_at_an_interrupt_are_kept(ask, backend, server, monkeypatch):
     interrupted, arrived = threading.Event(), threading.Barrier(5, timeout=60)
-    monkeypatch.setattr("toolkit.backends.api_dispatch.say", lambda message: interrupted.set())
+    monkeypatch.setattr("toolkit.backends.openai.scheduler.say", lambda message: interrupted.set())
 
     def script(request):
         if request.query in QUERIES[1:5]:

@@ -20,7 +20,7 @@ def lines(folder):
 
 def test_a_failed_request_leaves_the_run_incomplete_and_it_resumes(cli, server, monkeypatch, tmp_path):
     monkeypatch.setenv("MY_KEY", "made-up-secret")
-    command = [*EVAL, "--model", "gpt-3.5-turbo", "--set", "model.api_key_env=MY_KEY", "--out", "run"]
+    command = [*EVAL, "--model", "gpt-6-luna", "--set", "model.api_key_env=MY_KEY", "--out", "run"]
 
     def script(request):
         return Response(request.headers["authorization"], 500) if request is server.requests[0] else "7"

@@ -4,7 +4,7 @@ import traceback
 import pytest
 
 from tests.servers import Response, completion, serving_script
-from toolkit.backends.api_server import find_server
+from toolkit.backends.openai.server import find_server
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.specs.loading import load_model
 
@@ -23,7 +23,7 @@ def _openai_account(monkeypatch):
 def as_openai(server, monkeypatch):
     """The scripted server stands in for OpenAI's address."""
     monkeypatch.delenv("OPENAI_BASE_URL")
-    monkeypatch.setattr("toolkit.backends.api_server.OPENAI_URL", server.url)
+    monkeypatch.setattr("toolkit.backends.openai.server.OPENAI_URL", server.url)
 
 
 def test_another_server_sees_nothing_of_the_openai_account(ask, server):
@@ -64,9 +64,25 @@ def test_a_redirect_is_not_followed(ask, server, as_openai):
         assert not other.requests
 
 
-@pytest.mark.parametrize("url", ["http://api.openai.com/v1", "https://api.openai.com.invalid/v1"])
-def test_a_similar_address_is_not_openai(url):
-    assert find_server(load_model("openai:m", {"base_url": url})).authorization is None
+@pytest.mark.parametrize(
+    ("url", "gets_the_key", "is_current"),
+    [
+        ("https://api.openai.com/v1", True, True),
+        ("https://EU.api.openai.com/v1/", True, True),
+        ("https://mine.openai.azure.com/openai/v1", False, True),
+        ("https://mine.cognitiveservices.azure.com/openai/v1", False, True),
+        ("https://mine.services.ai.azure.com/openai/v1", False, True),
+        ("http://api.openai.com/v1", False, False),
+        ("https://api.openai.com.invalid/v1", False, False),
+        ("https://eu.api.openai.com.invalid/v1", False, False),
+        ("https://host.invalid/eu.api.openai.com/v1", False, False),
+        ("https://mine.openai.azure.com.invalid/v1", False, False),
+    ],
+)
+def test_the_rules_for_each_host(url, gets_the_key, is_current):
+    """These only read the address: nothing connects."""
+    found = find_server(load_model("openai:m", {"base_url": url}))
+    assert (found.authorization is not None, found.wants_max_completion_tokens) == (gets_the_key, is_current)
 
 
 @pytest.mark.parametrize("status", [200, 400, 401, 500])
@@ -82,19 +98,38 @@ def test_an_echoed_secret_goes_nowhere(ask, backend, server, monkeypatch, tmp_pa
         return completion(echo) if request.query == "a" else Response({"error": {"message": echo}}, status)
 
     server.script = script
-    found = []
-    with pytest.raises(ToolkitError) as failure:
+    found, trace = [], None
+    try:
         ask("a", "b", into=found, retries=0, concurrency=1, **settings)
+    except ToolkitError as error:
+        trace = traceback.format_exception(error)
+    assert trace or found[1].failure
     files = [path.read_text() for path in tmp_path.rglob("*.json")]
-    seen = str([found, files, caplog.text, traceback.format_exception(failure.value), backend().identity()])
+    seen = str([found, files, caplog.text, trace, backend().identity()])
     assert "[redacted]" in files[0]
     assert SECRET not in seen
     assert server.requests[0].headers["authorization"].split()[1] not in seen
 
 
-def test_a_placeholder_key_does_not_change_answers(ask, monkeypatch):
-    monkeypatch.setenv("MY_KEY", "1")
-    assert ask("11", api_key_env="MY_KEY")[0].candidates[0].text == "re: 11"
+@pytest.mark.parametrize("status", [200, 400, 403, 404, 500])
+def test_no_sizeable_part_of_a_key_is_shown(cli, server, monkeypatch, tmp_path, status):
+    key = "sk-Zq81LmX0pWv73TyRb5NcKd92HsGf46Ju"
+    monkeypatch.setenv("MY_KEY", key)
+    echo = (
+        f"Bad key {key[:-1]}, {key[4:]}, {key[:12]}***{key[-7:]}, {key[:15]}\n{key[15:]} " + "." * 150 + key
+    )
+    server.script = lambda request: Response({"error": {"message": echo}}, status)
+    sets = ["--set", "model.api_key_env=MY_KEY", "--set", "model.retries=0"]
+    failed = cli("eval", "--task", "qqa", "--split", "sample", "--model", "openai:m", *sets, status=3)
+    seen = failed.err + "".join(path.read_text() for path in tmp_path.rglob("*.json*"))
+    assert "Bad key [redacted]" in failed.err
+    assert not [start for start in range(len(key) - 5) if key[start : start + 6] in seen]
+
+
+@pytest.mark.parametrize(("key", "query"), [("1", "11"), ("sk-no-key-required", "no-key-required")])
+def test_a_placeholder_key_does_not_change_answers(ask, monkeypatch, key, query):
+    monkeypatch.setenv("MY_KEY", key)
+    assert ask(query, api_key_env="MY_KEY")[0].candidates[0].text == f"re: {query}"
 
 
 @pytest.mark.parametrize(

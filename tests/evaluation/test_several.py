@@ -50,6 +50,6 @@ def test_tasks_of_one_name_are_refused():
 
 
 def test_retrieved_facts_are_not_scored_by_the_ids_of_other_sentences():
-    system = write("mine.yaml", "kind: proof_system\nprover: {model: gpt-4o}\nretriever: bm25")
+    system = write("mine.yaml", "kind: proof_system\nprover: {model: gpt-6-luna}\nretriever: bm25")
     with pytest.raises(toolkit.InputError, match="gold_context"):
         toolkit.evaluate("entailmentbank_task2", system, split="sample")

@@ -173,7 +173,7 @@ def test_the_hybrid_runs_against_a_real_server(trained, run, real_server, monkey
 
 def test_an_api_error_is_not_scored_as_a_failed_proof(trained, cli, server):
     server.script = lambda request: Response({"error": {"message": "broken"}}, 500)
-    Path("models/gpt-3.5-turbo.yaml").write_text("extends: gpt-3.5-turbo\nretries: 0")
+    Path("models/gpt-6-luna.yaml").write_text("extends: gpt-6-luna\nretries: 0")
     failed = cli("eval", "--task", TASK2, "--model", "nlproofs-gpt", "--split", "sample", *METRICS, status=3)
     assert "steps_f1" not in failed.out
 

@@ -2,10 +2,24 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
-from toolkit.core.records import Prompt
+from toolkit.core.records import Prediction, Prompt
 from toolkit.specs.generation import Generation
+
+FailureKind = Literal["filtered", "refused", "unanswered"]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a server gave no output."""
+
+    kind: FailureKind
+    """`filtered` counts as wrong, `refused` does if the user says so, and `unanswered` never does."""
+    cause: str
+
+    def as_prediction(self, index: int, prompt: str, counts: Mapping[str, int]) -> Prediction:
+        return Prediction(index, prompt, "", counts={**counts, f"{self.kind}_rows": 1}, error=self.cause)
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +29,8 @@ class Candidate:
     """The length-normalised log-probability, from beam search."""
     capped: bool = False
     """Whether it ran into `max_new_tokens`."""
+    failure: Failure | None = None
+    """If set, the text is empty."""
 
     def before(self, stops: Sequence[str]) -> "Candidate":
         """Up to the first stop string, if it has one."""
@@ -32,6 +48,24 @@ class Completion:
     """Best first."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """prompt_tokens, output_tokens, unknown_tokens, memory_backoffs."""
+
+    @property
+    def failure(self) -> Failure | None:
+        """That of any candidate. A filtered one fails the whole only if no other is left."""
+        failures = [candidate.failure for candidate in self.candidates if candidate.failure]
+        for kind in ("unanswered", "refused"):
+            for failure in failures:
+                if failure.kind == kind:
+                    return failure
+        return failures[0] if failures and len(failures) == len(self.candidates) else None
+
+
+@runtime_checkable
+class NegotiatingBackend(Protocol):
+    """A backend whose identity depends on what its server accepts."""
+
+    def negotiate(self, prompts: Sequence[Prompt], generation: Generation, at_once: int) -> None:
+        """Settle the identity, by sending as few of the run's first prompts as it takes."""
 
 
 class Backend(Protocol):

@@ -29,7 +29,7 @@ _alive: WeakSet[Releasable] = WeakSet()
 def open_backend(model: TransformersModel | ApiModel, runtime: Runtime) -> Backend:
     """Equal local models share one backend, so that their weights are loaded once."""
     if isinstance(model, ApiModel):
-        from toolkit.backends.api import ApiBackend
+        from toolkit.backends.openai.backend import ApiBackend
 
         return ApiBackend(model, runtime)
 

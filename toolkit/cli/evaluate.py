@@ -41,6 +41,9 @@ def evaluate(
     ] = False,
     workers: Annotated[int | None, typer.Option(min=1, help="Spread the run over Ray workers.")] = None,
     ray_address: Annotated[str | None, typer.Option(help="The Ray cluster to run on.")] = None,
+    refused_as_wrong: Annotated[
+        bool, typer.Option("--refused-as-wrong", help="Count the rows that an API refuses as wrong.")
+    ] = False,
     out: options.Out = None,
     style: options.TableFormat = "table",
     as_json: options.Json = False,
@@ -67,6 +70,7 @@ def evaluate(
         data_dir=data_dir,
         workers=workers,
         ray_address=ray_address,
+        refused_as_wrong=refused_as_wrong,
         out=out,
     )
     try:

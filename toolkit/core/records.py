@@ -69,6 +69,8 @@ class Prediction:
     """Retrieved facts by sentence id, best first. They replace the example's own context."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """Events that a run adds up: cut_prompts, capped_outputs, unknown_tokens, prompt_tokens..."""
+    error: str | None = None
+    """Why a server gave no output."""
 
     def facts(self) -> list[str]:
         """What a retriever found: its context, or else the lines of its output."""

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 from toolkit.backends.loading import release_backends
 from toolkit.core.errors import InputError, MissingDataError
+from toolkit.evaluation.negotiating import negotiated
 from toolkit.evaluation.options import EvalOptions, check_options
 from toolkit.evaluation.planning import Plan, plan_run, refuse_changed_weights
-from toolkit.evaluation.predicting import predict_missing
+from toolkit.evaluation.predicting import IncompleteRunError, predict_missing
 from toolkit.evaluation.recording import run_folder, score_run
 from toolkit.evaluation.seeds import check_trainings
 from toolkit.runs.folder import Run
@@ -92,16 +94,23 @@ def evaluate_all(
         raise MissingDataError("\n".join(results.missing.values()) or "Name a task, a model and a seed.")
 
     several = len(plans) > 1 or bool(results.groups)
+    folder_of = partial(run_folder, out=options.get("out"), one_of_several=several)
+    incomplete = []
     for position, plan in enumerate(plans):
         if position and _weights(plan) != _weights(plans[position - 1]):
             release_backends()
         if several:
             refuse_changed_weights(plan)
-        with writing(
-            run_folder(plan.record, options.get("out"), one_of_several=several), plan.record
-        ) as writer:
-            predict_missing(plan, writer)
-            results.runs.append(score_run(writer, plan.task, plan.dataset, plan.metrics, options))
+        final = negotiated(plan, folder_of(plan.record))
+        try:
+            with writing(folder_of(final.record), final.record) as writer:
+                predict_missing(final, writer)
+                results.runs.append(score_run(writer, plan.task, plan.dataset, plan.metrics, options))
+        except IncompleteRunError as error:
+            incomplete.append(str(error))
+    if incomplete:
+        finished = [f"{run.folder} is finished." for run in results.runs]
+        raise IncompleteRunError("\n".join([*incomplete, *finished]))
     return results
 
 

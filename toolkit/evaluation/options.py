@@ -38,6 +38,7 @@ class EvalOptions(RunOptions, total=False):
     train: bool
     workers: int | None
     ray_address: str | None
+    refused_as_wrong: bool
 
 
 def check_options(options: Mapping[str, Any], valid: Mapping[str, Any]) -> None:
@@ -69,5 +70,8 @@ def command_line(verb: str, options: Mapping[str, Any]) -> str:
             value = [f"{key}={to_json(inner, fallback=str).decode()}" for key, inner in value.items()]
         values = [",".join(value)] if name == "labels" else value if name in ("sets", "metrics") else [value]
         flag = {"sets": "set", "metrics": "metric"}.get(name, name).replace("_", "-")
-        words += [word for each in values for word in (f"--{flag}", str(each))]
+        if isinstance(value, bool):
+            words += [f"--{flag}"] if value else []
+        else:
+            words += [word for each in values for word in (f"--{flag}", str(each))]
     return shlex.join(words)

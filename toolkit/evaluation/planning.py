@@ -113,7 +113,7 @@ def _plan(
         seed=runtime.seed,
         command=command_line("eval", named | ({"variant": task.variant} if task.variants else {})),
         model_spec=None if isinstance(model, SuppliedModel) else model.model_dump(mode="json"),
-        model=_joint_identity(systems.values()),
+        model=joint_identity(systems.values()),
         training=[each.model_dump(mode="json", exclude={"example_keys"}) for each in trained],
         overlap=Overlap(rows=shared_rows, contaminated=contaminated),
     )
@@ -163,14 +163,14 @@ def _train(
 def refuse_changed_weights(plan: Plan) -> None:
     """All runs are planned before the first begins, and a training may have written weights since."""
     systems = plan.systems.values()
-    if isinstance(plan.model, TransformersModel) and plan.record.model != _joint_identity(systems):
+    if isinstance(plan.model, TransformersModel) and plan.record.model != joint_identity(systems):
         raise InputError(
             f"The weights of {plan.record.system} have changed since this command began. "
             "If two models that it trains have one name, give one another `name`."
         )
 
 
-def _joint_identity(systems: Iterable[System]) -> dict[str, Any]:
+def joint_identity(systems: Iterable[System]) -> dict[str, Any]:
     """What the folds' systems have in common, and a hash of each thing that differs."""
     first, *others = (system.identity() for system in systems)
     return {

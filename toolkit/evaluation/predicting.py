@@ -1,12 +1,13 @@
 """Filling a run with the predictions that it lacks."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from toolkit.backends.loading import release_backends
 from toolkit.core.console import progress, say
-from toolkit.core.errors import InputError, ToolkitError
+from toolkit.core.errors import InputError, ToolkitError, listed
 from toolkit.core.records import Example, Prediction
 from toolkit.evaluation.planning import Plan
 from toolkit.evaluation.workers import predict_on_workers, shared_block_size
@@ -15,6 +16,11 @@ from toolkit.systems.interface import System
 from toolkit.systems.supplied import SuppliedModel
 
 Block = Sequence[Example]
+_MOST_CAUSES = 5
+
+
+class IncompleteRunError(ToolkitError):
+    """Some rows have no prediction, though all were tried. Other runs can go on."""
 
 
 def predict_missing(plan: Plan, writer: RunWriter) -> None:
@@ -34,6 +40,7 @@ def predict_missing(plan: Plan, writer: RunWriter) -> None:
         timing={"load_s": 0, "predict_s": 0} | writer.record.timing,
     )
 
+    failed: list[Prediction] = []
     for fold, system in plan.systems.items():
         rows = [example for example in examples if example.fold == fold]
         if not (blocks := _open_blocks(rows, block_size, system, saved)):
@@ -42,12 +49,43 @@ def predict_missing(plan: Plan, writer: RunWriter) -> None:
             predictions = _start(plan, fold, blocks)
         title = f"{plan.task.name}{f' fold {fold}' if fold else ''}"
         with _timed(writer, "predict_s"), progress(title, len(examples), len(saved)) as advance:
-            for _ in writer.add(predictions):
+            for _ in writer.add(_setting_aside(predictions, failed)):
                 advance(1)
         if fold and system.trained:
             release_backends()
+    # If every row is refused, the fault is not the rows'.
+    can_count = any(prediction.error is None for prediction in saved.values())
+    if can_count and plan.options.get("refused_as_wrong"):
+        list(writer.add(each for each in failed if "refused_rows" in each.counts))
     if missing := len(examples) - len(saved):
-        raise ToolkitError(f"{writer.folder} still lacks {missing:,} predictions. The same command goes on.")
+        lines = [f"{writer.folder} still lacks {missing:,} of {len(examples):,} predictions."]
+        lines += _explain([each for each in failed if each.index not in saved], can_count)
+        raise IncompleteRunError("\n".join(lines))
+
+
+def _setting_aside(predictions: Iterable[Prediction], failed: list[Prediction]) -> Iterator[Prediction]:
+    """A filtered row is a result. Any other without an output waits for the user."""
+    for prediction in predictions:
+        if prediction.error is None or "filtered_rows" in prediction.counts:
+            yield prediction
+        else:
+            failed.append(prediction)
+
+
+def _explain(failed: Sequence[Prediction], can_count: bool) -> Iterator[str]:
+    by_cause = defaultdict(list)
+    for prediction in sorted(failed, key=lambda prediction: prediction.index):
+        by_cause[prediction.error].append(prediction.index)
+    causes = sorted(by_cause.items(), key=lambda item: -len(item[1]))
+    for cause, rows in causes[:_MOST_CAUSES]:
+        yield f"  Row index {listed(rows, 20)}: {cause}"
+    if others := sorted(row for _, rows in causes[_MOST_CAUSES:] for row in rows):
+        yield f"  Row index {listed(others, 20)}: other causes"
+    yield "All other rows are saved, and the same command asks only for these."
+    if any("unanswered_rows" in each.counts for each in failed):
+        yield "For a slow or busy server, raise model.timeout or model.retries, or lower model.concurrency."
+    if can_count and (refused := sum("refused_rows" in each.counts for each in failed)):
+        yield f"To count the {refused:,} that the server refused as wrong, add --refused-as-wrong."
 
 
 def _block_size(plan: Plan) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 
+from toolkit.backends.interface import Failure
 from toolkit.proofs.formats import read_step, tidy_sentence
 from toolkit.proofs.graph import Draft, ProofGraph
 from toolkit.proofs.language import HYPOTHESIS, INVALID_PROOF, MAX_STEPS, InvalidStepError, Proof, Step
@@ -37,6 +38,15 @@ class Reply:
     counts: Mapping[str, int] = field(default_factory=dict)
     repeatable: bool = True
     """Whether asking again would give the same."""
+    failure: Failure | None = None
+
+
+class ProverError(Exception):
+    """A server gave no output, so whatever proof followed would not be the prover's."""
+
+    def __init__(self, failure: Failure, prompt: str, counts: Mapping[str, int]) -> None:
+        super().__init__(failure.cause)
+        self.failure, self.prompt, self.counts = failure, prompt, counts
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +176,8 @@ class Attempt:
             [reply] = yield from ask(prover, [Request(proof, seed)])
             self._prompt = self._prompt or reply.prompt
             self._counts.update({**reply.counts, "prover_calls": 1})
+            if reply.failure:
+                raise ProverError(reply.failure, self._prompt, self._counts)
             if reply.repeatable:
                 self._replies[key] = reply
         return reply

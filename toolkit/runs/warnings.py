@@ -148,6 +148,37 @@ def _unreadable(run: ScoredRun) -> Iterator[str]:
     return about_unreadable(run.record.scores.unreadable_answers, run.record.n)
 
 
+@_finds("filtered_rows")
+def _filtered_rows(run: ScoredRun) -> Iterator[str]:
+    if count := run.record.counts.get("filtered_rows"):
+        yield f"Rows that were filtered or declined count as wrong: {count:,} of {run.record.n:,}."
+
+
+@_finds("refused_rows")
+def _refused_rows(run: ScoredRun) -> Iterator[str]:
+    if count := run.record.counts.get("refused_rows"):
+        yield f"Rows that the server refused count as wrong: {count:,} of {run.record.n:,}."
+
+
+@_finds("empty_replies")
+def _empty_replies(run: ScoredRun) -> Iterator[str]:
+    if count := run.record.counts.get("empty_replies"):
+        yield f"{count:,} of the server's replies had no text."
+
+
+@_finds("other_decoding")
+def _other_decoding(run: ScoredRun) -> Iterator[str]:
+    whole = {"model": run.record.model, "generation": run.task.generation.model_dump()}
+    for part in run.record.model.get("provers", [whole]):
+        if "server" not in (model := part["model"]):
+            continue
+        name, generation = model["model"], part["generation"]
+        if generation["num_beams"] > 1:
+            yield f"{name} has no beam search: one output replaced the {generation['num_beams']} beams."
+        if "temperature" in model.get("dialect", {}).get("omitted", ()) and generation["temperature"] != 1:
+            yield f"{name} takes no temperature: its outputs are samples, at the server's default."
+
+
 @_finds("limited")
 def _limited(run: ScoredRun) -> Iterator[str]:
     if run.record.limit:

@@ -18,6 +18,16 @@ from toolkit.specs.base import Strict
 from toolkit.specs.text_models import TextModel
 
 _OWN_FIELDS = {"model", "messages", "prompt", "n", "stream"}
+CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict")
+"""The fields by which one server or another limits a reply's length."""
+SHUTDOWN_DATES = {
+    "gpt-3.5-turbo": "2026-10-23",
+    "gpt-3.5-turbo-instruct": "before 2026-10-23",
+    "gpt-4.1": "2027-01-14",
+    "gpt-4o": "2027-01-14",
+    "gpt-4o-mini": "2027-01-14",
+}
+"""Of the names that were registered once."""
 
 
 class Price(Strict):
@@ -38,6 +48,10 @@ class ApiModel(TextModel):
     endpoint: Literal["chat", "completions"] = "chat"
     request: dict[str, JsonValue] = Field(default_factory=dict)
     """More fields for each request, such as top_p. A null leaves that field out."""
+    reasoning: bool = False
+    """The model is known to reason, which otherwise its first replies show."""
+    max_reasoning_tokens: int = Field(default=16_384, ge=0, le=1_000_000)
+    """The most that is added to a request's cap for reasoning."""
     concurrency: int = Field(default=16, ge=1, le=512)
     """The most requests in flight."""
     requests_per_minute: PositiveFloat | None = None
@@ -50,6 +64,14 @@ class ApiModel(TextModel):
     """The most dollars that one command may spend."""
     max_total_tokens: PositiveInt | None = None
     """The most tokens, read and written, that one command may pay for."""
+
+    @property
+    def has_spending_cap(self) -> bool:
+        return bool(self.max_cost or self.max_total_tokens)
+
+    def sets_own_cap(self, usual_field: str) -> bool:
+        """Whether `request` replaces, removes or adds to the field that limits a reply's length."""
+        return usual_field in self.request or any(self.request.get(name) is not None for name in CAP_FIELDS)
 
     # These messages never repeat the value, which may be a secret.
 
@@ -81,6 +103,15 @@ class ApiModel(TextModel):
         if self.max_cost and not self.price:
             raise ValueError("max_cost needs price.input and price.output; or set max_total_tokens")
         return self
+
+
+def shutdown_advice(name: str) -> str | None:
+    if name not in SHUTDOWN_DATES:
+        return None
+    return (
+        f"It was removed for its shutdown by OpenAI ({SHUTDOWN_DATES[name]}). Use gpt-6-luna, "
+        f"or openai:{name} on a server that still has it."
+    )
 
 
 def split_url(url: str) -> SplitResult:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import read_text
 from toolkit.core.places import BUILTIN
+from toolkit.specs.api_models import shutdown_advice
 from toolkit.specs.base import Spec
 from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_document
 from toolkit.specs.metric import Metric
@@ -147,6 +148,8 @@ def _find(kind: Kind, reference: str, folders: Sequence[Path], start: Path, skip
     hint = did_you_mean(reference, spec_names(kind))
     if kind == "models" and "/" in reference:
         hint = f"There is no such folder either. For a model on the hub, write hf:{reference}"
+    if kind == "models":
+        hint = shutdown_advice(reference) or hint
     raise InputError(f"There is no {kind[:-1]} '{reference}'. {hint}")
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from toolkit.backends.interface import Backend
+from toolkit.backends.interface import Backend, NegotiatingBackend
 from toolkit.core.records import Example, Prediction
 from toolkit.prompting.prompts import FittedPrompt, PromptBuilder
 from toolkit.specs.task import Task
 from toolkit.trained.record import TrainedRecord
+
+_FIRST_PROMPTS = 16
+"""Several, since a model may reason about some prompts and not others."""
 
 
 class PromptedSystem:
@@ -29,6 +32,13 @@ class PromptedSystem:
     def identity(self) -> dict[str, Any]:
         return self._backend.identity() | self._builder.identity()
 
+    def negotiate(self, examples: Sequence[Example]) -> bool:
+        if not isinstance(self._backend, NegotiatingBackend) or self._task.answer.choose == "likelihood":
+            return False
+        prompts = [fitted.prompt for fitted in self._prompts(examples)]
+        self._backend.negotiate(prompts, self._task.generation, _FIRST_PROMPTS)
+        return True
+
     def load(self, examples: Sequence[Example]) -> None:
         self._backend.prepare([fitted.prompt for fitted in self._prompts(examples)], self._task.generation)
         self._backend.load()
@@ -46,7 +56,11 @@ class PromptedSystem:
             best, position = completion.candidates[0], completion.position
             events = {"cut_prompts": int(fitted[position].cut), "capped_outputs": int(best.capped)}
             counts = {name: count for name, count in {**completion.counts, **events}.items() if count}
-            yield Prediction(examples[position].index, completion.prompt, best.text, counts=counts)
+            index = examples[position].index
+            if failure := completion.failure or best.failure:
+                yield failure.as_prediction(index, completion.prompt, counts)
+            else:
+                yield Prediction(index, completion.prompt, best.text, counts=counts)
 
     def _prompts(self, examples: Sequence[Example]) -> list[FittedPrompt]:
         if new := [example for example in examples if example.index not in self._prepared]:

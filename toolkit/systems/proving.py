@@ -5,22 +5,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from toolkit.backends.interface import NegotiatingBackend
 from toolkit.backends.loading import open_backend
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, Runtime, TrainingSeed
 from toolkit.data.loading import training_examples
 from toolkit.proofs import parts
+from toolkit.proofs.api_prover import ApiProver
 from toolkit.proofs.demonstrations import Demonstrator
 from toolkit.proofs.formats import open_proof, statement_of
 from toolkit.proofs.language import Proof
 from toolkit.proofs.prover import TextProver
-from toolkit.proofs.search import Attempt, Method, Searcher
+from toolkit.proofs.search import Attempt, Method, ProverError, Searcher
 from toolkit.proofs.together import Job, ask, run_together
 from toolkit.proofs.trees import gold_proofs
 from toolkit.proofs.verifier import StepVerifier
 from toolkit.retrieval.loading import open_retriever
-from toolkit.specs.api_models import ApiModel
 from toolkit.specs.generation import Generation
 from toolkit.specs.proof_systems import ProofSystem, Prover, Search
 from toolkit.specs.task import Task
@@ -70,11 +71,16 @@ class ProvingSystem:
             "retrieve_again": self._model.retrieve_again,
         }
 
+    def negotiate(self, examples: Sequence[Example]) -> bool:
+        for prover in self._api_provers:
+            prover.negotiate([open_proof(*statement_of(example)) for example in examples])
+        return bool(self._api_provers)
+
     def load(self, examples: Sequence[Example]) -> None:
         starts = [open_proof(*statement_of(example)) for example in examples]
         for prover in self._provers.values():
             prover.prepare(starts)
-        if any(isinstance(parts.prover_model(spec), ApiModel) for spec in self._provers):
+        if self._api_provers:
             say(
                 "That estimate is for one step of each proof. A proof takes several; max_cost caps the total."
             )
@@ -96,7 +102,10 @@ class ProvingSystem:
             open_proof(hypothesis, context), self._method, f"{self._runtime.seed} {example.index}"
         )
         single_shot = self._model.prover.format == "single_shot"
-        outcome = yield from (attempt.single_shot() if single_shot else attempt.stepwise())
+        try:
+            outcome = yield from (attempt.single_shot() if single_shot else attempt.stepwise())
+        except ProverError as error:
+            return error.failure.as_prediction(example.index, error.prompt, error.counts)
         retrieved = {**context, **outcome.retrieved} if self._retriever else None
         return Prediction(example.index, outcome.prompt, outcome.text, retrieved, outcome.counts)
 
@@ -104,6 +113,10 @@ class ProvingSystem:
         """In lower case, like the gold sentences: Task 3 matches leaves by their exact text."""
         assert self._retriever
         return [[fact.lower() for fact in facts] for facts in self._retriever.retrieve(queries)]
+
+    @property
+    def _api_provers(self) -> list[ApiProver]:
+        return [each for each in self._provers.values() if isinstance(each, ApiProver)]
 
     @cached_property
     def _method(self) -> Method:
@@ -132,7 +145,9 @@ class ProvingSystem:
         layers = [Layer(self._model.name, spec.generation.model_dump()), Layer(model.name, model.generation)]
         spec = spec.model_copy(update={"generation": validate(Generation, layers)})
         demonstrator = Demonstrator(self._gold, spec, self._runtime) if spec.demonstrations.k else None
-        return TextProver(open_backend(model, self._runtime), spec, demonstrator)
+        backend = open_backend(model, self._runtime)
+        prover = ApiProver if isinstance(backend, NegotiatingBackend) else TextProver
+        return prover(backend, spec, demonstrator)
 
     def _open_verifier(self, search: Search) -> StepVerifier:
         spec = parts.verifier_model(search)
