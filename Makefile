@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+OWN_PATH := $(PATH)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: sample test lint gate schemas
+.PHONY: sample test lint gate gpu-check schemas
 
 sample: .venv/base
 	$(BIN)/toolkit eval --task numhg_reasoning --model flan-t5-small --split sample
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/gpu
 
 lint: .venv/dev
 	$(BIN)/ruff check
@@ -19,6 +20,15 @@ lint: .venv/dev
 
 gate: .venv/base
 	bash .ci/gate
+
+# With PYTHON=..., that interpreter is used as it is, and nothing is installed.
+ifeq ($(origin PYTHON),file)
+gpu-check: .venv/dev
+	$(BIN)/python -m benchmarks.gpu_check $(OPTIONS)
+else
+gpu-check:
+	PATH="$(OWN_PATH)" $(PYTHON) -m benchmarks.gpu_check $(OPTIONS)
+endif
 
 schemas: .venv/base
 	for kind in task group model metric; do $(BIN)/toolkit schema $$kind > docs/schemas/$$kind.json; done

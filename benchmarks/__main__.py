@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import sys
+import traceback
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -36,7 +37,7 @@ def main() -> None:
     model = options.model or ("flan-t5-small" if options.quick else Settings.model)
     settings = Settings(options.quick, options.scale, repeats, options.data_dir, model)
 
-    figures, skipped = [], {}
+    figures, skipped, failed = [], {}, {}
     for name in options.names or NAMES:
         say(name, "bold")
         try:
@@ -45,15 +46,21 @@ def main() -> None:
                 figures.append(figure)
         except (SkippedError, MissingDataError) as reason:
             skipped[name] = str(reason)
+        except Exception as error:  # the figures so far took long to get
+            say(traceback.format_exc())
+            failed[name] = f"{type(error).__name__}: {error}".partition("\n")[0]
 
     if options.json:
         rows = [asdict(figure) | {"speedup": figure.speedup} for figure in figures]
-        json.dump({"machine": _machine(), "figures": rows, "skipped": skipped}, sys.stdout, indent=2)
-        return
-    print("| Work | Peer | toolkit | Peer's | Speed-up | Target | Notes |\n|---|---|---|---|---|---|---|")
-    print(*map(_row, figures), "", f"{_machine()}. Turns: {repeats}.", sep="\n")
-    for name, cause in skipped.items():
-        print(f"Skipped {name}: {cause}")
+        document = {"machine": _machine(), "figures": rows, "skipped": skipped, "failed": failed}
+        json.dump(document, sys.stdout, indent=2)
+    else:
+        print("| Work | Peer | toolkit | Peer's | Speed-up | Target | Notes |\n|---|---|---|---|---|---|---|")
+        print(*map(_row, figures), "", f"{_machine()}. Turns: {repeats}.", sep="\n")
+        for name, cause in skipped.items():
+            print(f"Skipped {name}: {cause}")
+    if failed:
+        sys.exit("\n".join(f"Failed {name}: {cause}" for name, cause in failed.items()))
 
 
 def _row(figure: Figure) -> str:
@@ -61,7 +68,11 @@ def _row(figure: Figure) -> str:
         f"{figure.items / seconds:,.2f}/s" if figure.items else f"{seconds:,.2f} s"
         for seconds in (figure.seconds, figure.peer_seconds)
     )
-    target = f"{figure.target:g}×" if figure.target else ""
+    target = (
+        f"{figure.target:g}×, {'met' if figure.speedup >= figure.target else 'missed'}"
+        if figure.target
+        else ""
+    )
     cells = (figure.work, figure.peer, ours, theirs, f"{figure.speedup:.2f}×", target, figure.note)
     return f"| {' | '.join(cells)} |"
 

@@ -1,79 +1,120 @@
-"""The T5 engine on a GPU, beside tuned `generate`: random weights at real shapes, real prompts."""
+"""The T5 engine on a GPU, beside tuned `generate`, at the real shapes. With --quick, a tiny shape anywhere.
 
-import copy
-from collections.abc import Iterator, Mapping, Sequence
+An adapter is merged before either side runs, and leaves the shapes as they are. `generate` does all its work
+first and the engine then takes over the weights, so that each has the whole card.
+"""
+
+import gc
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from statistics import geometric_mean
 
 import torch
 
-from benchmarks.frame import Figure, Settings, SkippedError, race
+from benchmarks import countdown
+from benchmarks.frame import Figure, Settings, SkippedError, Timed, agreement, race
 from benchmarks.peers import tune_generate
-from benchmarks.workloads import first_prompts, local_model
 from toolkit.backends.batching import in_batches
 from toolkit.backends.decoding import Ids
-from toolkit.backends.devices import choose_device, total_memory
+from toolkit.backends.devices import choose_device, choose_dtype, dtype_name, total_memory
 from toolkit.backends.t5.engine import T5Runner
-from toolkit.backends.tokens import load_tokens
 from toolkit.specs.generation import Generation
 
-BASE = {"d_model": 768, "d_ff": 2048, "num_heads": 12, "num_layers": 12}
-# An adapter is merged before either side runs, and leaves the shapes as they are.
-XXL = {"d_model": 4096, "d_ff": 10240, "num_heads": 64, "num_layers": 24}
-XXL_MEMORY = 70e9
+_XXL_MEMORY = 40e9
 
-WORKS = {
-    "4 tokens": Generation(max_new_tokens=4),
-    "32 tokens": Generation(max_new_tokens=32),
-    "32 tokens, 5 beams": Generation(max_new_tokens=32, num_beams=5),
-}
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    generation: Generation
+    lengths: Sequence[int]
+    """Quantiles of the outputs' natural lengths."""
+    equal_length: int
+    share: float = 1
+    """Of the rows."""
+
+
+WORKS = (
+    Work("answers", Generation(max_new_tokens=16), countdown.ANSWERS, 4),
+    Work("headlines", Generation(max_new_tokens=63), countdown.HEADLINES, 32),
+    Work("five beams", Generation(max_new_tokens=63, num_beams=5), countdown.HEADLINES, 32, share=0.5),
+)
+_NATURAL, _EQUAL = "natural lengths", "equal lengths"
+
+
+@dataclass(frozen=True)
+class _Race:
+    """One work at one kind of lengths, which the peer has run."""
+
+    generation: Generation
+    inputs: list[Ids]
+    right: list[Ids]
+    peer: str
+    theirs: Timed[list[Ids]]
 
 
 def run(settings: Settings) -> Iterator[Figure]:
-    if not torch.cuda.is_available():
+    device = choose_device(None)
+    if settings.quick:
+        yield from _compare("tiny", countdown.TINY, 8, device, None, settings.repeats)
+        return
+    if device.type != "cuda":
         raise SkippedError("there is no CUDA device.")
-    device = choose_device("cuda")
-    tokens = load_tokens(local_model("flan-t5-small"))
-    prompts = first_prompts("numhg_reasoning", settings.size(2048, quick=8), settings)
-    inputs = tokens.encode([tokens.render(prompt) for prompt in prompts])
-    yield from compare("Flan-T5-base", BASE, inputs, device, target=5, repeats=settings.repeats)
-    if total_memory(device) < XXL_MEMORY:
-        raise SkippedError(f"the XXL shape needs a GPU with {XXL_MEMORY / 1e9:.0f} GB.")
-    torch.cuda.empty_cache()
-    fewer = inputs[: max(1, len(inputs) // 4)]
-    yield from compare("Flan-T5-XXL", XXL, fewer, device, target=2.5, repeats=settings.repeats)
+    yield from _compare("base", countdown.BASE, settings.size(2048, quick=8), device, 5, settings.repeats)
+    if total_memory(device) < _XXL_MEMORY:
+        raise SkippedError(f"the XXL shape needs a GPU with {_XXL_MEMORY / 1e9:.0f} GB.")
+    _free_memory()
+    yield from _compare("XXL", countdown.XXL, settings.size(256, quick=8), device, 2.5, settings.repeats)
 
 
-def compare(
-    name: str,
-    shape: Mapping[str, int],
-    inputs: Sequence[Ids],
-    device: torch.device,
-    target: float,
-    repeats: int,
+def _compare(
+    name: str, shape: countdown.Shape, rows: int, device: torch.device, target: float | None, repeats: int
 ) -> Iterator[Figure]:
-    from transformers import AutoModelForSeq2SeqLM, T5Config
+    dtype = choose_dtype(None, device)
+    model = countdown.build_model(shape, device, dtype)
+    races: dict[str, dict[str, _Race]] = {_NATURAL: {}, _EQUAL: {}}
+    for work in WORKS:
+        count = max(1, round(rows * work.share))
+        sizes = [size for size in (16, 32, 64, 128, 256, 512, 1024) if size <= max(16, count)]
+        natural = countdown.draw_lengths(work.lengths, count)
+        peer = tune_generate(model, countdown.draw_prompts(shape, natural)[:1024], work.generation, sizes)
+        for kind, lengths in ((_NATURAL, natural), (_EQUAL, [work.equal_length] * count)):
+            inputs, right = countdown.draw_prompts(shape, lengths), list(map(countdown.right_output, lengths))
+            theirs = race({"generate": partial(peer.run, inputs)}, repeats)["generate"]
+            races[kind][work.name] = _Race(
+                work.generation, inputs, right, f"generate, {peer.setting}", theirs
+            )
 
-    # Without an end token, every output has the full length.
-    config = T5Config(**shape, feed_forward_proj="gated-gelu", decoder_start_token_id=0, eos_token_id=None)
-    with device:
-        model = AutoModelForSeq2SeqLM.from_config(config, dtype=torch.bfloat16).eval()
-    # The engine takes its model apart, so it gets a copy that shares the weights.
-    engine = T5Runner(copy.deepcopy(model, {id(weight): weight for weight in model.parameters()}), None)
-    for work, generation in WORKS.items():
-        sizes = [size for size in (16, 32, 64, 128, 256, 512, 1024) if size <= max(16, len(inputs))]
-        peer = tune_generate(model, inputs[:1024], generation, sizes)
-        ours = partial(_decode, engine, inputs, generation)
-        ours()
-        timed = race({"toolkit": ours, "generate": partial(peer.run, inputs)}, repeats)
-        yield Figure(
-            f"GPU, {name} shape, bfloat16, {work}",
-            f"generate, {peer.setting}",
-            timed["toolkit"].seconds,
-            timed["generate"].seconds,
-            len(inputs),
-            target,
-            "random weights, output length forced",
-        )
+    _free_memory()
+    engine = T5Runner(model, countdown.END)
+    for kind, own in races.items():
+        title = f"{device.type}, {name} shape, {dtype_name(dtype)}, {kind}"
+        figures = []
+        for work_name, each in own.items():
+            figures.append(_time_engine(f"{title}, {work_name}", engine, each, repeats))
+            yield figures[-1]
+        yield replace(_mean(f"{title}, geometric mean", figures), target=target)
+
+
+def _time_engine(title: str, engine: T5Runner, against: _Race, repeats: int) -> Figure:
+    decode = partial(_decode, engine, against.inputs, against.generation)
+    first = race({"toolkit, first call": decode}, 1)["toolkit, first call"]
+    ours = race({"toolkit": decode}, repeats)["toolkit"]
+    for side, timed in (("the engine", first), ("the engine", ours), ("generate", against.theirs)):
+        written = [ids[: ids.index(countdown.END)] if countdown.END in ids else ids for ids in timed.result]
+        if written != against.right:
+            raise RuntimeError(
+                f"{title}: {side} wrote only {agreement(written, against.right)} outputs right."
+            )
+    note = f"the same outputs; first call {against.theirs.seconds / first.seconds:.2f}×"
+    return Figure(title, against.peer, ours.seconds, against.theirs.seconds, len(against.inputs), note=note)
+
+
+def _mean(title: str, figures: Sequence[Figure]) -> Figure:
+    ours = geometric_mean(figure.seconds / (figure.items or 1) for figure in figures)
+    speedup = geometric_mean(figure.speedup for figure in figures)
+    return Figure(title, "generate, tuned", ours, ours * speedup, items=1)
 
 
 def _decode(engine: T5Runner, inputs: Sequence[Ids], generation: Generation) -> list[Ids]:
@@ -82,4 +123,10 @@ def _decode(engine: T5Runner, inputs: Sequence[Ids], generation: Generation) -> 
         lambda length: engine.batch_size(length, generation.num_beams, generation.max_new_tokens),
         lambda rows: engine.search([inputs[row] for row in rows], rows, generation),
     )
-    return [found[0].ids for _, found, _ in results]
+    written = {row: found[0].ids for row, found, _ in results}
+    return [written[row] for row in range(len(inputs))]
+
+
+def _free_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()

@@ -90,7 +90,8 @@ def dtype_name(dtype: torch.dtype) -> str:
 def total_memory(device: torch.device) -> int:
     """In bytes. Unlike the free memory it does not vary, so plans made from it can be repeated."""
     if device.type == "cuda":
-        return torch.cuda.get_device_properties(device).total_memory
+        share = torch.cuda.get_per_process_memory_fraction(device)
+        return int(share * torch.cuda.get_device_properties(device).total_memory)
     limits = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.is_file()]
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
 

@@ -79,7 +79,7 @@ def evaluate(
         from toolkit.cli.offer import offer_training
 
         # One answer must not start the trainings of other models or tasks, which it was not told about.
-        may_ask = len(model) == len(task) == 1 and not (train or load_group(task[0]))
+        may_ask = len(model) == len(task) == len(variant or [0]) == 1 and not (train or load_group(task[0]))
         runtime = Runtime(device, dtype, data_dir=data_dir)
         offer_training(error, runtime, fold=fold, seeds=len(seed or [0]), may_ask=may_ask)
         results = run(train=True)

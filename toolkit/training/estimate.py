@@ -68,7 +68,7 @@ def estimate_training(
         weights = parameters * BYTES_PER_TRAINED_WEIGHT
     tokens = (recipe.micro_batch_tokens or CPU_PASS_TOKENS) if device.type == "cpu" else _LEAST_GPU_TOKENS
     # A network's depth times its width grows about as the 2/3 power of its size.
-    kept_per_token = 0.02 * parameters ** (2 / 3) * (3 if recipe.gradient_checkpointing else 40)
+    kept_per_token = 0.02 * parameters ** (2 / 3) * (3 if recipe.gradient_checkpointing else 55)
 
     seconds = None
     if rows:
