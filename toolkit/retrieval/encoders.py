@@ -18,7 +18,7 @@ from toolkit.core.records import Runtime
 from toolkit.retrieval.networks import Vectors, load_network
 from toolkit.specs.retrievers import Encoder
 
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 _BATCH_SIZE = 64
 _SAVED_TOGETHER = 1024
 
@@ -72,7 +72,7 @@ class TextEncoder:
         return np.array([np.frombuffer(row[0], np.float32) for row in map(stored, texts) if row])
 
     def _compute(self, texts: Sequence[str], batch_size: int) -> Vectors:
-        vectors = self._network([self._spec.prefix + text for text in texts], batch_size)
+        vectors = self._network(list(texts), batch_size)
         if not np.isfinite(vectors).all():
             raise InputError(f"{self._spec.weights} gives vectors that are not finite.")
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)

@@ -12,6 +12,7 @@ from toolkit.core.hashing import digest
 from toolkit.core.records import Runtime
 from toolkit.data.loading import load_corpus
 from toolkit.retrieval.encoders import TextEncoder
+from toolkit.retrieval.networks import with_own_prompt
 from toolkit.retrieval.searches import DenseSearch, LexicalSearch, Search
 from toolkit.retrieval.splitting import retrieve_in_parts, split_by_meaning, split_by_words
 from toolkit.specs.loading import load_task
@@ -41,9 +42,7 @@ class FactRetriever:
     def __init__(self, spec: Retriever, task: Task, split: str, runtime: Runtime) -> None:
         self._spec, self._task, self._split, self._runtime = spec, task, split, runtime
         self._trained = _find_weights(spec, task, split, runtime) if spec.recipes else None
-        self._pretrained = [
-            TextEncoder(each, runtime) for each in (spec.encoder, spec.context_encoder) if each
-        ]
+        self._pretrained = [TextEncoder(each, runtime) for each in _query_and_context_encoders(spec)]
         self._tuned: list[TextEncoder] = []
         if self._trained and spec.encoder:
             numbers = range(1, ENCODERS[spec.method] + 1)
@@ -94,6 +93,15 @@ class FactRetriever:
             return RankerSearch(self._corpus, self._trained.folder, self._pretrained[0], self._tuned)
         encoders = self._tuned or self._pretrained
         return DenseSearch(self._corpus, encoders[0], encoders[-1])
+
+
+def _query_and_context_encoders(spec: Retriever) -> list[Encoder]:
+    """One, where they are the same."""
+    if not spec.encoder:
+        return []
+    query = with_own_prompt(spec.encoder, "query")
+    context = with_own_prompt(spec.context_encoder or spec.encoder, "document", "passage", "corpus")
+    return [query, context] if spec.context_encoder or context != query else [query]
 
 
 def _find_weights(spec: Retriever, task: Task, split: str, runtime: Runtime) -> Trained:

@@ -1,6 +1,8 @@
 """The networks behind the encoders."""
 
+import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,13 +70,25 @@ class PooledNetwork(torch.nn.Module):
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
+def with_own_prompt(spec: Encoder, *names: str) -> Encoder:
+    """A sentence-transformers model can ship the prefixes that it was trained with, by name."""
+    if spec.prefix or spec.pooling:
+        return spec
+    path = checkpoint_folder(spec.weights, spec.revision, weights=False) / "config_sentence_transformers.json"
+    with loading(spec.weights):
+        prompts = json.loads(path.read_bytes()).get("prompts") or {} if path.is_file() else {}
+    return spec.model_copy(update={"prefix": next(filter(None, map(prompts.get, names)), "")})
+
+
 def load_network(
     spec: Encoder, device: torch.device, dtype: torch.dtype
 ) -> Callable[[list[str], int], Vectors]:
-    """A function from texts and a batch size to vectors."""
+    """A function from texts and a batch size to vectors. It puts the prefix before each text."""
     if spec.pooling:
         network = PooledNetwork(spec, dtype).to(device).eval().requires_grad_(False)
-        return lambda texts, batch_size: network(texts, batch_size).cpu().numpy()
+        return lambda texts, batch_size: (
+            network([spec.prefix + text for text in texts], batch_size).cpu().numpy()
+        )
 
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
@@ -88,9 +102,8 @@ def load_network(
                 snapshot_download(spec.weights, revision=commit, allow_patterns="[0-9]_*/*")
         model = SentenceTransformer(str(folder), device=str(device), model_kwargs={"dtype": dtype})
     _require_vocabulary(model.tokenizer, spec)
-    return lambda texts, batch_size: (
-        model.encode(texts, batch_size=batch_size, convert_to_tensor=True, show_progress_bar=False)
-        .float()
-        .cpu()
-        .numpy()
+    # As a prompt, the prefix replaces the model's default one, and its pooling can leave it out.
+    encode = partial(
+        model.encode, prompt=spec.prefix or None, convert_to_tensor=True, show_progress_bar=False
     )
+    return lambda texts, batch_size: encode(texts, batch_size=batch_size).float().cpu().numpy()
