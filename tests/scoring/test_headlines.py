@@ -93,7 +93,7 @@ def test_another_script_never_gets_a_silent_zero(score):
     assert list(scores.metrics) == ["accuracy"]
     assert "non-Latin script" in scores.missing["rouge"]
     texts = ["Oil Up 3%", "Café Shuts", "油價上漲"]
-    scores, _ = score("rouge", texts, texts)
+    scores, _ = score("rouge", texts, texts, protocol="official")
     assert scores.notes[0].endswith("non-Latin script: 1.")
 
 

@@ -129,7 +129,9 @@ def test_scoring_again_runs_no_model_until_the_weights_or_the_layer_change(score
     def run(layer):
         loads.clear()
         scores, _ = score(
-            metric("bertscore", model="bert", layer=layer), ["ice cools " * 400], ["fire is hot \ud83d"]
+            metric("bertscore", model="bert", layer=layer, baseline=[0, 0, 0]),
+            ["ice cools " * 400],
+            ["fire is hot \ud83d"],
         )
         return scores.metrics["bertscore_f1"].value, scores.signatures["bertscore_f1"]
 

@@ -48,7 +48,7 @@ def open_metric(metric: Metric) -> Scorer:
         cause = (
             f"unknown. {did_you_mean(str(problem['loc'][0]), scorer.model_fields)}"
             if is_unknown
-            else f"{problem['msg']}."
+            else f"{problem['msg'].removeprefix('Value error, ')}."
         )
         raise InputError(f"Metric '{metric.name}', {place}: {cause}") from None
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from toolkit.scoring.metrics.networks import TokenEncoder
 
 _Baseline = Annotated[float, Field(ge=0, lt=1)]
+_BASELINES = {0.83122575: ("roberta-large", 17), 0.814463: ("roberta-base", 10)}
+"""Whose the built-in ones are, by their F1."""
 
 
 class BertScore(ModelScorer):
@@ -25,6 +28,20 @@ class BertScore(ModelScorer):
     """What unrelated texts get for precision, recall and F1 with this model and layer. It becomes 0."""
     prefix: str = "bertscore"
     """Of the keys."""
+
+    @model_validator(mode="after")
+    def _baseline_is_its_own(self) -> Self:
+        """Extending a built-in metric inherits its baseline, which would rescale another model wrongly."""
+        name, layer = _BASELINES.get(self.baseline[2], (None, self.layer))
+        is_copy = Path(self.model).exists() or self.model.startswith((".", "/", "~"))
+        if layer != self.layer or not (
+            is_copy or name in (None, self.checkpoint().weights.rpartition("/")[2])
+        ):
+            raise ValueError(
+                f"the baseline is that of {name} at layer {layer}. Give this model's own layer and baseline, "
+                "or the baseline [0, 0, 0] for no rescaling"
+            )
+        return self
 
     def keys(self) -> tuple[str, ...]:
         return tuple(f"{self.prefix}_{part}" for part in ("precision", "recall", "f1"))
@@ -48,6 +65,7 @@ class BertScore(ModelScorer):
 
 
 def _match_greedily(pairs: Sequence[Pair], encoder: "TokenEncoder") -> list[list[float]]:
+    encoder.refuse_unreadable([pair.reference for pair in pairs])
     references, candidates = map(encoder.tokenize, zip(*pairs, strict=True))
     vectors = encoder.encode(references + candidates)
     ends = (encoder.tokenizer.cls_token_id, encoder.tokenizer.sep_token_id)

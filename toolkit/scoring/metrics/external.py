@@ -71,6 +71,17 @@ class _External(Scorer):
             settings |= {"implementation": name, "code": digest_file(self.file)[:12]}
         return settings
 
+    def checked_scale(self, measured: dict[str, Statistic]) -> dict[str, Statistic]:
+        """Results are taken for fractions, so one in points would come out 100 times too high."""
+        for key, statistic in measured.items():
+            earned, out_of = statistic.rows.sum(axis=0)
+            if "scale" not in self.metric.model_fields_set and abs(earned) > out_of * (1 + 1e-6):
+                raise MetricUnavailableError(
+                    f"'{key}' averages {earned / out_of:.4g}, which is no fraction. Give the metric "
+                    "`scale: 1` to report it as it is, or `scale: 100` to multiply it by 100."
+                )
+        return measured
+
     def chosen(self, found: Sequence[str]) -> Sequence[str]:
         for key in self.metric.keys:
             if key not in found:
@@ -102,7 +113,15 @@ class _Function(_External):
                 )
                 results.append(self._by_key(result, example.index))
         found = list(dict.fromkeys(key for result in results for key in result))
-        return {key: self.mean([result.get(key) for result in results]) for key in self.chosen(found)}
+        return self.checked_scale(
+            {key: self.mean([result.get(key) for result in results]) for key in self.chosen(found)}
+        )
+
+    def settings(self) -> dict[str, Any]:
+        # Only once it has been imported: asking about a metric runs none of its code.
+        module = sys.modules.get(self.metric.implementation.rpartition(":")[0])
+        file = None if self.file else getattr(module, "__file__", None)
+        return super().settings() | ({"code": digest_file(Path(file))[:12]} if file else {})
 
     def _load(self) -> Callable[..., Any]:
         if self.file is None:
@@ -151,7 +170,7 @@ class _Evaluate(_External):
                 )
                 return {self._key(name): value for name, value in results.items()}
 
-            return self._statistics(compute, len(predictions))
+            return self.checked_scale(self._statistics(compute, len(predictions)))
 
     def _key(self, result: str) -> str:
         return self.metric.name if result in (self.metric.name, "score") else f"{self.metric.name}_{result}"

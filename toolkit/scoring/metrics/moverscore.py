@@ -61,6 +61,7 @@ class _Mover:
         from toolkit.scoring.metrics.networks import TokenEncoder
 
         self._encoder = TokenEncoder("MoverScore", checkpoint, runtime)
+        self._encoder.refuse_unreadable([pair.reference for pair in pairs])
         tokenizer = self._encoder.tokenizer
         self._ignored = {tokenizer.cls_token_id, tokenizer.sep_token_id} | {
             number

@@ -100,6 +100,15 @@ class TokenEncoder(_Network):
             for ids in self.tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS)["input_ids"]
         ]
 
+    def refuse_unreadable(self, references: Sequence[str]) -> None:
+        """Unknown tokens all match one another, so unrelated texts would pass for the same."""
+        for text, ids in zip(references, self.tokenize(references), strict=True):
+            if 2 * ids.count(self.tokenizer.unk_token_id) > len(ids) - 2 > 0:
+                raise InputError(
+                    f"{self._checkpoint.weights} cannot read the reference {text!r:.60}: most of its tokens "
+                    "are unknown. Name a model of its language as the metric's `model`."
+                )
+
     def encode(self, texts: Sequence[tuple[int, ...]]) -> dict[tuple[int, ...], Vectors]:
         """A unit vector for each token of each distinct text."""
         distinct = list(dict.fromkeys(texts))

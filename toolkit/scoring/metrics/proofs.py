@@ -9,6 +9,7 @@ from toolkit.proofs.language import is_valid_proof
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 from toolkit.scoring.metrics.model_based import ModelScorer, Pair
+from toolkit.scoring.metrics.rouge import is_other_script
 from toolkit.scoring.trees.diagnosis import Diagnosis, Match, diagnose, official_examples
 from toolkit.scoring.trees.parsing import MAX_CHARACTERS, proof_text
 
@@ -32,9 +33,17 @@ def _diagnoses(inputs: Inputs) -> list[Diagnosis]:
     if inputs.protocol == "official":
         examples = official_examples(examples, inputs.whole)
     rows = zip(examples, inputs.answers, inputs.predictions, strict=True)
-    return [
+    diagnoses = [
         diagnose(row, answer, context=each.context, protocol=inputs.protocol) for row, answer, each in rows
     ]
+    for example, diagnosis in zip(examples, diagnoses, strict=True):
+        # Nothing is missed and nothing is found only if there is nothing to find.
+        if not (diagnosis.missing_leaves or diagnosis.leaves.recall):
+            raise MetricUnavailableError(
+                f"No proof can match the gold {example.gold!r:.60}, which has no leaf. "
+                "A step is written as sent1 & sent2 -> hypothesis, and a leaf's id starts with sent."
+            )
+    return diagnoses
 
 
 def _f1_and_all_correct(matches: Sequence[Match]) -> list[Statistic]:
@@ -79,6 +88,8 @@ class _Intermediates(_TreeScorer):
     def compare(self, diagnoses: Sequence[Diagnosis], inputs: Inputs) -> list[Statistic]:
         # A conclusion without a gold text fails whatever its score, so the judge is spared those.
         pairs = [(gold, predicted) for d in diagnoses for predicted, gold in d.conclusions.items() if gold]
+        if unread := [s.text for d in diagnoses for s in d.gold if is_other_script(s.text)]:
+            raise MetricUnavailableError(f"The judge reads only Latin script, and so not {unread[0]!r:.60}.")
         cleaned = [Pair(clean_for_judge(gold), clean_for_judge(predicted)) for gold, predicted in pairs]
         scores = dict(zip(pairs, self.judge(cleaned, inputs), strict=True))
         matches = [d.intermediates(lambda *pair: scores[pair] >= self.threshold) for d in diagnoses]

@@ -18,13 +18,14 @@ class Recall(Scorer):
         return (f"recall_at_{self.k}",)
 
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
-        if inputs.has_field("gold_context"):
-            golds, retrieved = inputs.column("gold_context"), [list(c.values()) for c in inputs.contexts()]
-        elif inputs.task.answer.type == "facts":
-            golds = inputs.column("context")
+        has_gold_context = inputs.has_field("gold_context")
+        if inputs.task.answer.type == "facts":
             retrieved = [prediction.facts() for prediction in inputs.predictions]
+        elif has_gold_context:
+            retrieved = [list(context.values()) for context in inputs.contexts()]
         else:
             raise MetricUnavailableError(f"Task '{inputs.task.name}' retrieves nothing.")
+        golds = inputs.column("gold_context" if has_gold_context else "context")
         if too_many := sum(len(facts) > self.k for facts in retrieved):
             inputs.notes.append(
                 f"Rows with over {self.k} facts, of which only the first count: {too_many:,}."

@@ -27,23 +27,28 @@ class Rouge(Scorer):
 
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
         references, predictions = inputs.golds(), inputs.texts()
-        _report_other_scripts(references, predictions, inputs.notes)
+        _check_scripts(inputs)
         rows = [score_pair(*pair) for pair in zip(references, predictions, strict=True)]
         return dict(zip(self.keys(), map(Statistic.mean, zip(*rows, strict=True)), strict=True))
 
 
-def _report_other_scripts(references: Sequence[str], predictions: Sequence[str], notes: list[str]) -> None:
+def _check_scripts(inputs: Inputs) -> None:
     cause = "ROUGE reads only the letters a to z and digits"
-    foreign = [_is_other_script(reference) for reference in references]
+    foreign = [is_other_script(reference) for reference in inputs.golds()]
     if 2 * sum(foreign) > len(foreign):
         raise MetricUnavailableError(f"{cause}, and most references are in a non-Latin script.")
+    if any(foreign) and inputs.protocol != "official":
+        raise MetricUnavailableError(
+            f"{cause}, so it would misjudge the references in a non-Latin script: {sum(foreign):,}, such as "
+            f"{inputs.golds()[foreign.index(True)]!r:.60}. --protocol official scores them all the same."
+        )
     if pairs := sum(
-        known or _is_other_script(text) for known, text in zip(foreign, predictions, strict=True)
+        known or is_other_script(text) for known, text in zip(foreign, inputs.texts(), strict=True)
     ):
-        notes.append(f"{cause}. Pairs that it underrates for their non-Latin script: {pairs:,}.")
+        inputs.notes.append(f"{cause}. Pairs that it underrates for their non-Latin script: {pairs:,}.")
 
 
-def _is_other_script(text: str) -> bool:
+def is_other_script(text: str) -> bool:
     if text.isascii():
         return False
     letters = [character for character in text if character.isalpha()]
