@@ -19,11 +19,17 @@ PINS = {
 
 
 class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.paths.append(self.path)
+    def do_HEAD(self):
+        self.server.tokens.add(self.headers["Authorization"])
         self.send_response(200)
         self.send_header("Content-Length", str(len(self.server.content)))
+        self.send_header("ETag", PINS["git_blob"])
+        self.send_header("X-Repo-Commit", "a" * 40)
         self.end_headers()
+
+    def do_GET(self):
+        self.server.paths.append(self.path)
+        self.do_HEAD()
         self.wfile.write(self.server.content[:20])
         self.server.half_sent.set()
         self.server.go_on.wait(30)
@@ -39,6 +45,7 @@ def server(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.paths, server.content, server.url = [], CONTENT, f"http://127.0.0.1:{server.server_port}"
         server.half_sent, server.go_on = threading.Event(), threading.Event()
+        server.tokens = set()
         server.go_on.set()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         write("p.txt", "good\nbad\ngood\ngood\n")
@@ -114,13 +121,16 @@ def test_a_download_that_is_killed_leaves_nothing_half_done(cli, server):
     assert accuracy(cli) == 75
 
 
-def test_a_hub_file_is_fetched_at_its_revision(cli, server):
-    review_task("{hub: {repository: some/set, revision: abc123, file: a b/test.json}}")
+@pytest.mark.parametrize(("withheld", "token"), [("0", "Bearer hf_made_up"), ("1", None)])
+def test_a_hub_file_is_fetched_at_its_revision_with_the_token_if_allowed(cli, server, withheld, token):
+    review_task(f"{{hub: {{repository: some/set, revision: {'a' * 40}, file: a b/test.json}}}}")
     environment = os.environ | {"HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": "0", "HF_HOME": "hub-home"}
+    environment |= {"HF_TOKEN": "hf_made_up", "HF_HUB_DISABLE_IMPLICIT_TOKEN": withheld}
     subprocess.run(
         [sys.executable, "-m", "toolkit", "data", "--task", "reviews", "--fetch"], env=environment, check=True
     )
-    assert server.paths == ["/datasets/some/set/resolve/abc123/a%20b/test.json"]
+    assert f"/datasets/some/set/resolve/{'a' * 40}/a%20b/test.json" in server.paths
+    assert server.tokens - {None} == {token} - {None}
     assert accuracy(cli) == 75
 
 

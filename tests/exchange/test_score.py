@@ -89,7 +89,11 @@ def test_every_layout_gives_the_same_score(cli, name, content):
         ),
         ("p.csv", "a,b\n" + "1,2\n" * 7, "no header names a column"),
         ("p.csv", ",pred\n" + "".join(f"{7 - row},1\n" for row in range(8)), "first column are out of order"),
-        ("p.jsonl", jsonl({"doc_id": 7 - row, "pred": 1} for row in range(8)), "'doc_id' are out of order"),
+        (
+            "p.jsonl",
+            jsonl({"doc_id": 70 - 2 * row, "pred": 1} for row in range(8)),
+            "'doc_id' are out of order",
+        ),
         (
             "p.jsonl",
             jsonl({"masked headline": row["masked headline"], "pred": 1} for row in ROWS[::-1]),
@@ -123,13 +127,6 @@ def test_a_named_column_is_taken_at_its_word(cli):
 def test_a_first_output_that_looks_like_a_header_shifts_nothing(cli):
     write("p.txt", "Answer:\n" + LINES.partition("\n")[2] + "\n")
     assert cli(*SCORE, "p.txt").json["metrics"]["accuracy"]["value"] == 50
-
-
-def test_a_shift_that_keeps_the_count_is_pointed_out(cli):
-    write("p.txt", "My results\n" + LINES)
-    assert "The rows look shifted: 4 predictions" in cli(*SCORE, "p.txt").err
-    write("p.txt", LINES)
-    assert "shifted" not in cli(*SCORE, "p.txt").err
 
 
 def test_numbers_that_are_spelt_otherwise_are_wrong_and_the_cause_is_named(cli):

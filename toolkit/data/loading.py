@@ -1,6 +1,5 @@
 """A task's examples: fields, gold answers, folds and the fingerprint."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -10,9 +9,10 @@ from typing import Any
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.hashing import digest_all
 from toolkit.core.records import Dataset, Example
+from toolkit.data.identity import content_key
 from toolkit.data.sources import find_file, obtain_file
 from toolkit.data.tables import Row, Table, read_json, read_table
-from toolkit.data.templates import plain_name, render_fields, variables
+from toolkit.data.templates import optional_variables, plain_name, render_fields, variables
 from toolkit.specs.loading import builtin_task, load_task
 from toolkit.specs.task import Join, Source, Task
 
@@ -100,8 +100,9 @@ def split_source(task: Task, split: str) -> Source:
 
 def read_split(task: Task, split: str, data_dir: Path | None, download: bool = True) -> Table:
     """A split's rows as its file has them."""
-    path = obtain_file(task, split_source(task, split), data_dir, download=download)
-    table = read_table(path, _expected_columns(task))
+    source = split_source(task, split)
+    path = obtain_file(task, source, data_dir, download=download)
+    table = read_table(path, _expected_columns(task), part=source.part)
     table.drop_empty_end(keep=1)
     if not any(table.rows[0].values()):
         raise InputError(f"{table.place(0)}: there are no values.")
@@ -110,7 +111,7 @@ def read_split(task: Task, split: str, data_dir: Path | None, download: bool = T
 
 def written_example(task: Task, fields: Mapping[str, Any]) -> Example:
     """An example that stands in the spec itself."""
-    return Example(-1, fields, _gold(task, fields), _content_key(task, fields))
+    return Example(-1, fields, _gold(task, fields), content_key(task, fields))
 
 
 def joined_task(task: Task, join: Join) -> Task:
@@ -150,7 +151,7 @@ def _read_examples(
     examples = []
     for index, fields in enumerate(rows):
         try:
-            gold, key = _gold(task, fields), _content_key(task, fields)
+            gold, key = _gold(task, fields), content_key(task, fields)
         except InputError as error:
             raise InputError(f"{table.place(index)}: {error}") from None
         examples.append(Example(index, fields, gold, key, folds[index]))
@@ -159,11 +160,22 @@ def _read_examples(
 
 def _named_fields(task: Task, table: Table) -> list[Row]:
     columns = task.data.fields or {name: column for column in table.columns() if (name := plain_name(column))}
-    values = [table.column(column, required=bool(task.data.fields)) for column in columns.values()]
+    needed = columns.keys() if task.data.fields else _needed_fields(task)
+    values = [table.column(column, required=name in needed) for name, column in columns.items()]
+    if not task.data.fields:
+        shown = [column for name, column in zip(columns, values, strict=True) if name in needed]
+        for position, row in enumerate(zip(*shown, strict=True)):
+            if row.count(None) == len(row):
+                raise InputError(f"{table.place(position)}: all that the prompt shows of this row is null.")
     values = [["" if value is None else value for value in column] for column in values]
     if not values:
         raise InputError(f"{table.path}: no column has a name.")
     return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+
+
+def _needed_fields(task: Task) -> set[str]:
+    templates = (task.prompt.template, task.prompt.instruction) if task.prompt else ()
+    return {plain_name(name) for each in templates for name in {*variables(each)} - optional_variables(each)}
 
 
 def _join(rows: list[Row], others: list[Row], join: Join, table: Table, partner: Table) -> None:
@@ -221,12 +233,3 @@ def _gold(task: Task, fields: Mapping[str, Any]) -> str:
 def _render_label(template: str, values: tuple[tuple[str, Any], ...]) -> str:
     """Labels have few values, and rendering would be most of the time to load 600,000 rows."""
     return render_fields(template, dict(values))
-
-
-def _content_key(task: Task, fields: Mapping[str, Any]) -> str:
-    try:
-        content = " | ".join([str(fields[name]) for name in task.data.identity or sorted(fields)])
-    except KeyError as error:
-        hint = did_you_mean(error.args[0], fields)
-        raise task.mistake("data.identity", f"{error} is not a field. {hint}") from None
-    return hashlib.sha256(ascii("".join(content.casefold().split())).encode()).hexdigest()[:16]

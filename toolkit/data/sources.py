@@ -79,31 +79,42 @@ def _cached(source: Source) -> Path:
 def _download(source: Source, target: Path) -> Path:
     say(f"Fetching {origin(source)}")
     with replacing(target) as partial:
-        if source.hub and not source.hub.file:
-            _save_hub_split(source.hub, partial)
+        if not source.hub:
+            _save_url(str(source.url), partial)
+        elif source.hub.file:
+            _save_hub_file(source.hub, partial)
         else:
-            _save_url(source, partial)
+            _save_hub_split(source.hub, partial)
         if not is_intact(partial, source):
             raise OSError("what arrived does not have the pinned checksum")
     return target
 
 
-def _save_url(source: Source, partial: Path) -> None:
-    import huggingface_hub
+def _save_url(url: str, partial: Path) -> None:
     import pooch
 
-    url, headers = source.url, {}
-    if hub := source.hub:
-        if huggingface_hub.is_offline_mode():
-            raise OSError("HF_HUB_OFFLINE is set")
-        url = huggingface_hub.hf_hub_url(
-            hub.repository, str(hub.file), repo_type="dataset", revision=hub.revision
+    pooch.HTTPDownloader(progressbar=True, timeout=_CONNECT_AND_READ_SECONDS)(url, partial, None)
+
+
+def _save_hub_file(hub: HubSource, partial: Path) -> None:
+    import httpx2
+    import huggingface_hub
+
+    if huggingface_hub.is_offline_mode():
+        raise OSError("HF_HUB_OFFLINE is set")
+    try:
+        fetched = huggingface_hub.hf_hub_download(
+            hub.repository,
+            str(hub.file),
+            repo_type="dataset",
+            revision=hub.revision,
+            local_dir=partial.with_name(".hub"),
         )
-        if token := huggingface_hub.get_token():
-            headers["Authorization"] = f"Bearer {token}"
-    pooch.HTTPDownloader(progressbar=True, timeout=_CONNECT_AND_READ_SECONDS, headers=headers)(
-        url, partial, None
-    )
+    except (httpx2.TransportError, huggingface_hub.errors.LocalEntryNotFoundError) as error:
+        raise ConnectionError from error
+    except ValueError as error:
+        raise InputError(f"The data set {hub.repository}: {error}") from None
+    Path(fetched).replace(partial)
 
 
 def _save_hub_split(hub: HubSource, partial: Path) -> None:

@@ -1,23 +1,20 @@
-"""Rows from JSON, JSON Lines, CSV and Parquet files, with numbers as the text they were written as."""
+"""Rows from JSON, CSV, Excel and Parquet files, with numbers as the text they were written as."""
 
-import csv
-import io
 import json
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from toolkit.core.errors import InputError, did_you_mean
-from toolkit.core.files import read_text
+from toolkit.core.errors import InputError, did_you_mean, listed
+from toolkit.core.files import format_suffix, read_bytes, read_text
+from toolkit.data.grids import MAX_BYTES, BrokenCell, Grid, read_csv, read_workbook
 from toolkit.data.templates import plain_name
 
-MAX_BYTES = 2_000_000_000
-_SEPARATORS = ",;\t|"
-TITLE_LINES = 20
+BARE = "output"
+"""The column of values that a file gives no name."""
 
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
 Row = dict[str, Any]
@@ -29,9 +26,13 @@ class Table:
     rows: list[Row]
     lines: Sequence[int] | None = None
     """Where each row starts, in a format that has lines."""
+    unit: str = "line"
+    is_bare: bool = False
+    """Whether its values came with no name: as lines, as cells with no header, or as a Python list."""
 
     def place(self, position: int) -> str:
-        return f"{self.path}, " + (f"line {self.lines[position]}" if self.lines else f"row {position + 1}")
+        where = f"{self.unit} {self.lines[position]}" if self.lines else f"row {position + 1}"
+        return f"{self.path}, {where}"
 
     def columns(self) -> list[str]:
         return list(dict.fromkeys(column for row in self.rows[:1000] for column in row))
@@ -56,22 +57,30 @@ class Table:
             self.rows.pop()
 
 
-def read_table(path: Path, expected: Collection[str] = (), *, scalar_column: str | None = None) -> Table:
-    """`expected` names mark a CSV file's header. JSON values that are no objects get `scalar_column`."""
-    match path.suffix.lower():
+def read_table(
+    path: Path, expected: Collection[str] = (), *, part: str | None = None, allow_bare: bool = False
+) -> Table:
+    """`expected` names mark the header, and the sheet or key that holds the rows, unless `part` names it."""
+    names = {plain_name(each) for name in expected for each in (name, name.partition(".")[0])} - {""}
+    match suffix := format_suffix(path):
         case ".json" | ".jsonl" | ".ndjson":
-            table = _read_json_rows(path)
+            table = _read_json_rows(path, names, part)
         case ".csv" | ".tsv":
-            table = _read_csv(path, {plain_name(name) for name in expected})
+            usual = {".csv": ",", ".tsv": "\t"}[suffix] if allow_bare else None
+            table = _from_grid(path, read_csv(path, names, usual=usual), "line", allow_bare)
+        case ".xlsx":
+            sheets = read_workbook(path, names)
+            name = _choose_part(path, {name: bool(grid.header.known) for name, grid in sheets.items()}, part)
+            table = _from_grid(path, sheets[name], f"sheet '{name}', row", allow_bare)
         case ".parquet":
             table = _read_parquet(path)
         case _:
-            raise InputError(f"{path}: expected a .json, .jsonl, .csv, .tsv or .parquet file with columns.")
+            raise InputError(f"{path}: expected a .json, .jsonl, .csv, .tsv, .xlsx or .parquet file.")
     for position, row in enumerate(table.rows):
         if not isinstance(row, dict):
-            if scalar_column is None:
+            if not allow_bare:
                 raise InputError(f"{table.place(position)}: expected an object of fields, not {row!r:.40}.")
-            table.rows[position] = {scalar_column: row}
+            table.rows[position] = {BARE: row}
     if not table.rows:
         raise InputError(f"{path}: there are no rows.")
     return table
@@ -81,19 +90,35 @@ def read_json(path: Path) -> Any:
     return _parse_json(read_text(path, limit=MAX_BYTES), path)
 
 
-def _cell_reader(column: str) -> Callable[[Row], Any]:
-    """Reads one column, whatever its letter case; `meta.triples` reaches inside. Raises KeyError."""
+def _choose_part(path: Path, has_names: Mapping[str, bool], part: str | None) -> str:
+    """The sheet or key that is named, or else the only one that can hold the rows."""
+    if not has_names:
+        raise InputError(f"{path}: there are no rows.")
+    if part is not None:
+        if part not in has_names:
+            raise InputError(f"{path} has no rows under '{part}'. {did_you_mean(part, has_names)}")
+        return part
+    first, *others = likely = [name for name in has_names if has_names[name]] or [*has_names]
+    if others:
+        raise InputError(f"{path} has rows under {listed(likely)}. Name one, as in '{path.name}#{first}'.")
+    return first
+
+
+def _cell_reader(column: str) -> Callable[[Any], Any]:
+    """Reads one column, whatever its letter case; `choices.0.text` reaches inside. Raises KeyError."""
     wanted, (outer, dot, inner) = plain_name(column), column.partition(".")
     inside = (_cell_reader(outer), _cell_reader(inner)) if dot else None
 
-    def read(row: Row) -> Any:
-        if not isinstance(row, dict):
-            raise KeyError(column)
-        if column in row:
-            return row[column]
-        for name, value in row.items():
-            if wanted and plain_name(name) == wanted:
-                return value
+    def read(row: Any) -> Any:
+        if isinstance(row, dict):
+            if column in row:
+                return row[column]
+            for name, value in row.items():
+                if wanted and plain_name(name) == wanted:
+                    return value
+        elif isinstance(row, list):
+            with suppress(ValueError, IndexError):
+                return row[int(column)]
         if inside is None:
             raise KeyError(column)
         return inside[1](inside[0](row))
@@ -111,16 +136,56 @@ def _parse_json(text: str, path: Path, first_line: int = 1) -> Any:
         raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply.") from None
 
 
-def _read_json_rows(path: Path) -> Table:
-    text = read_text(path, limit=MAX_BYTES)
+def _read_json_rows(path: Path, expected: Set[str], part: str | None) -> Table:
+    text, is_json = read_text(path, limit=MAX_BYTES), format_suffix(path) == ".json"
     # Both layouts go by both suffixes.
-    opening = text[:1000].lstrip()
-    if opening.startswith("[") and (path.suffix.lower() == ".json" or opening[1:].lstrip().startswith("{")):
+    opening, _, rest = text.strip().partition("\n")
+    is_list = opening.startswith("[") and (is_json or text.lstrip("[ \t\n").startswith("{"))
+    is_object = opening.startswith("{") and (is_json or opening.strip() == "{")
+    if rest and (is_list or is_object):
+        with suppress(ValueError, RecursionError):
+            _decode(opening)
+            is_list = is_object = False
+    if is_list and not part:
         return Table(path, _parse_json(text, path))
-    if opening.startswith("{\n"):
-        raise InputError(f"{path}: expected a list of rows, or one row a line, not one object.")
+    if is_object:
+        return Table(path, _rows_inside(_parse_json(text, path), path, expected, part))
+    if part:
+        raise InputError(f"{path} is a list of rows, and has no key '{part}'.")
     numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     return Table(path, [_parse_json(line, path, n) for n, line in numbered], [n for n, _ in numbered])
+
+
+def _rows_inside(content: Row, path: Path, expected: Set[str], part: str | None) -> list[Any]:
+    """One object holds its rows under a key, or as a list for each column. Or it is the only row."""
+    lists = dict(_lists_inside(content))
+    if not part and expected and expected <= {plain_name(key) for key in content if key not in lists}:
+        return [content]
+    tables = {
+        key: not expected.isdisjoint(map(plain_name, rows[0]))
+        for key, rows in lists.items()
+        if isinstance(rows[0], dict)
+    }
+    if (
+        part
+        or any(tables.values())
+        or (tables and expected.isdisjoint(map(plain_name, lists.keys() - tables)))
+    ):
+        key = _choose_part(path, dict.fromkeys(lists, True) if part else tables, part)
+        return lists[key] if key in tables else [{key: value} for value in lists[key]]
+    if len({len(values) for values in lists.values()}) == 1:
+        return [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]
+    if lists or all(isinstance(value, dict) for value in content.values()):
+        raise InputError(f"{path} is one object. Save a list of rows (in pandas, orient='records').")
+    return [content]
+
+
+def _lists_inside(content: Row, above: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for key, value in content.items():
+        if isinstance(value, dict) and above.count(".") < 8:
+            yield from _lists_inside(value, f"{above}{key}.")
+        elif isinstance(value, list) and value:
+            yield above + key, value
 
 
 def _read_parquet(path: Path) -> Table:
@@ -128,7 +193,7 @@ def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
     try:
-        rows = pyarrow.parquet.read_table(path).to_pylist()
+        rows = pyarrow.parquet.read_table(pyarrow.BufferReader(read_bytes(path, limit=MAX_BYTES))).to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path}: not a readable Parquet file: {error}") from None
     return Table(path, [{name: _as_written(value) for name, value in row.items()} for row in rows])
@@ -147,55 +212,41 @@ def _as_written(value: Any) -> Any:
     return str(value)
 
 
-def _read_csv(path: Path, expected: set[str]) -> Table:
-    text = read_text(path, limit=MAX_BYTES)
-    separator, header_line, header = _find_header(text, path, expected)
+def _from_grid(path: Path, grid: Grid, unit: str, allow_bare: bool) -> Table:
+    (header_line, header, known), is_bare = grid.header, allow_bare and not grid.header.known
+    if is_bare:
+        header_line, header = 0, [""] * _only_column(path, grid) + [BARE]
     names = Counter(plain_name(name) or name for name in header if name)
     if repeated := [name for name, count in names.items() if count > 1]:
-        raise InputError(f"{path}, line {header_line}: two columns are named '{repeated[0]}'.")
+        raise InputError(f"{path}, {unit} {header_line}: two columns are named '{repeated[0]}'.")
     # pandas writes its row numbers first, under no name.
-    kept = [(position, name) for position, name in enumerate(header) if name or position == 0]
+    kept = [(at, name) for at, name in enumerate(header) if name or (at == 0 and not is_bare)]
     width, rows, lines = kept[-1][0] + 1 if kept else 0, [], []
-    for line, cells in csv_records(text, separator, path):
+    for line, cells in grid.records:
         # An empty line under a single column is an empty value; under several, a gap.
         if line <= header_line or (len(kept) > 1 and not "".join(cells).strip()):
             continue
-        if "".join(cells[width:]).strip():
+        if grid.separator and "".join(cells[width:]).strip():
             raise InputError(
                 f"{path}, line {line}: {len(cells)} values under {width} columns. "
-                f"Put quotes around values that hold {separator!r}."
+                f"Put quotes around values that hold {grid.separator!r}."
             )
         cells += [""] * (len(header) - len(cells))
-        rows.append({name: cells[position] for position, name in kept})
+        if known and len(names) > 1 and cells == header:
+            raise InputError(f"{path}, {unit} {line}: the header stands here again. Remove it.")
+        rows.append(row := {name: cells[at] for at, name in kept})
         lines.append(line)
-    return Table(path, rows, lines)
+        for cell in () if grid.separator else row.values():
+            if isinstance(cell, BrokenCell):
+                raise InputError(f"{path}, {unit} {line}: {cell}. Give it a value, or empty it.")
+    return Table(path, rows, lines, unit, is_bare)
 
 
-def _find_header(text: str, path: Path, expected: set[str]) -> tuple[str, int, list[str]]:
-    """The separator and the early line that give the most expected names, or else the most columns."""
-    best, header = None, (_SEPARATORS[0], 0, [""])
-    for separator in _SEPARATORS:
-        for line, cells in islice(csv_records(text[:1_000_000], separator, path, strict=False), TITLE_LINES):
-            names = [cell.strip() for cell in cells]
-            found = len(expected.intersection(map(plain_name, names)))
-            merit = (found, 0 if found else sum(map(bool, names)), -line, len(names))
-            if best is None or merit > best:
-                best, header = merit, (separator, line, names)
-    return header
-
-
-def csv_records(
-    text: str, separator: str, path: Path, *, strict: bool = True
-) -> Iterator[tuple[int, list[str]]]:
-    """Each record's first line, and its cells."""
-    csv.field_size_limit(MAX_BYTES)
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t", strict=strict
-    )
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: a quote is not closed, or not doubled ({error}).") from None
+def _only_column(path: Path, grid: Grid) -> int:
+    filled = {at for _, cells in grid.records for at, cell in enumerate(cells) if cell}
+    if len(filled) > 1:
+        raise InputError(
+            f"{path}: no header names a column of predictions. Name it with --column or, "
+            "if each whole line is a prediction, save the file as .txt."
+        )
+    return min(filled, default=0)

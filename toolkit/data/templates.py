@@ -1,11 +1,11 @@
 """Sandboxed Jinja over an example's fields."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateSyntaxError, meta
+from jinja2 import StrictUndefined, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolkit.core.errors import InputError, did_you_mean
@@ -52,6 +52,36 @@ def variables(template: str) -> tuple[str, ...]:
         raise InputError(f"line {error.lineno} of {template!r:.80}: {error.message}{hint}") from None
     except RecursionError:
         raise InputError(f"the template {template!r:.80} is nested too deeply.") from None
+
+
+@cache
+def optional_variables(template: str) -> frozenset[str]:
+    """Those that a template can do without: it tests them, or gives them a default."""
+    tree = _environment.parse(template)
+    guards = [node.test for node in tree.find_all((nodes.If, nodes.CondExpr))]  # type: ignore[attr-defined]
+    guards += [node.left for node in tree.find_all(nodes.Or)]
+    guards += [node for node in tree.find_all(nodes.Filter) if node.name in ("default", "d")]
+    return frozenset(path[0] for guard in guards for path in _paths(guard))
+
+
+@cache
+def variable_paths(template: str) -> frozenset[tuple[str, ...]]:
+    """Each variable with the keys that are read inside it, such as ("doc", "text")."""
+    return frozenset(path for path in _paths(_environment.parse(template)) if path[0] in variables(template))
+
+
+def _paths(node: nodes.Node, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    match node:
+        case nodes.Name(name=name):
+            yield (name, *keys)
+        case nodes.Call(node=nodes.Getattr(node=owner)):  # `text.strip()` reads `text`.
+            for child in (owner, *node.iter_child_nodes(exclude=("node",))):
+                yield from _paths(child)
+        case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=str(key))):
+            yield from _paths(node.node, (key, *keys))
+        case _:
+            for child in node.iter_child_nodes():
+                yield from _paths(child)
 
 
 def _apply(template: str, fields: Mapping[str, Any], compile_: Callable[[str], Callable[..., Any]]) -> Any:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
+from toolkit.core.files import split_part
 from toolkit.core.hashing import digest_all
 from toolkit.data.loading import load_dataset
 from toolkit.evaluation.options import ScoreOptions, check_options, command_line, runtime_of
@@ -15,7 +16,7 @@ from toolkit.specs.loading import load_task
 from toolkit.specs.overrides import Overrides
 
 
-def score(task: str | Path, predictions: str | Path | Iterable[str], **options: Unpack[ScoreOptions]) -> Run:
+def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: Unpack[ScoreOptions]) -> Run:
     """Score a predictions file, or one output for each row, as `toolkit score` does."""
     check_options(options, ScoreOptions.__annotations__)
     spec = load_task(task, options.get("variant"), Overrides.parse(options.get("sets") or ()).only_task())
@@ -32,7 +33,7 @@ def score(task: str | Path, predictions: str | Path | Iterable[str], **options: 
         spec,
         dataset,
         options,
-        system=options.get("name") or path.stem,
+        system=options.get("name") or _system_name(path),
         source="score",
         command=command_line("score", {"task": task, "predictions": path, **options}),
         model={"predictions": digest_all((each.output, each.context) for each in read)},
@@ -40,3 +41,8 @@ def score(task: str | Path, predictions: str | Path | Iterable[str], **options: 
     with writing(run_folder(record, options.get("out")), record) as writer:
         writer.predictions = {prediction.index: prediction for prediction in read}
         return score_run(writer, spec, dataset, metrics, options)
+
+
+def _system_name(path: Path) -> str:
+    file, part = split_part(path.name)
+    return Path(file.removesuffix(".gz")).stem + (f"-{part}" if part else "")

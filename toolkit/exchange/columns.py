@@ -1,5 +1,6 @@
 """Which column of a file holds the predictions."""
 
+import re
 from collections.abc import Collection
 
 from toolkit.core.errors import InputError, did_you_mean, listed
@@ -18,7 +19,20 @@ _PREDICTION_NAMES = _SURE_NAMES | _OUTPUT_NAMES
 _DOUBTFUL_NAMES = frozenset({"answer", "ans", "label", "proof", "headline"})
 _GOLD_WORDS = frozenset({"gold", "target", "reference", "ref", "truth", "true", "expected", "gt", "correct"})
 ROW_NUMBER_NAMES = frozenset({"", "unnamed_0", "index", "idx", "id", "row", "row_id", "doc_id", "example_id"})
+_ID_NAME = re.compile(
+    r"(?:\w+_)?(?:id|idx|index)|[qu]id|(?:question|sample|example|doc|row|item)_?(?:id|no|number)"
+)
 _OTHER_NAMES = ROW_NUMBER_NAMES | {"angle", "prompt", "input", "counts", "context", "worldtree_provenance"}
+
+
+def is_id(column: str) -> bool:
+    """Whether a column's name says that it numbers or names the rows."""
+    return plain_name(column) in ROW_NUMBER_NAMES or bool(_ID_NAME.fullmatch(plain_name(column)))
+
+
+def is_gold(column: str, task: Task) -> bool:
+    name = plain_name(column)
+    return name == plain_name(answer_column(task) or "gold") or not _GOLD_WORDS.isdisjoint(name.split("_"))
 
 
 def answer_field(task: Task) -> str | None:
@@ -54,7 +68,7 @@ def only_candidate(table: Table, task: Task, data_columns: Collection[str]) -> t
         name: column
         for column in table.columns()
         if (name := plain_name(column)) == own != ""
-        or not (name in _OTHER_NAMES or name in inputs or _GOLD_WORDS.intersection(name.split("_")))
+        or not (name in _OTHER_NAMES or name in inputs or is_gold(name, task) or is_id(name))
     }
     likely = [name for name in names if name in {*_PREDICTION_NAMES, *_DOUBTFUL_NAMES, own} or "pred" in name]
     # Beside a column that may be a copy of the gold, any other may be the prediction.

@@ -1,20 +1,26 @@
 """Reading predictions from the files that people have."""
 
+import ast
+import json
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Number
 from pathlib import Path
 from typing import Any
 
 from toolkit.core.errors import InputError
+from toolkit.core.files import format_suffix, split_part
 from toolkit.core.records import Dataset, Example, Prediction
-from toolkit.data.tables import Table, read_table
+from toolkit.data.tables import BARE, Table, read_table
 from toolkit.data.templates import plain_name
 from toolkit.data.values import number_value, same_number
 from toolkit.exchange import coding, columns
 from toolkit.exchange.alignment import align, require_count, squeezed
-from toolkit.exchange.lines import read_lines
+from toolkit.exchange.lines import read_lines, refuse_rows
+from toolkit.exchange.shifts import GoldFit
 from toolkit.scoring.trees.parsing import proof_line
 from toolkit.specs.task import Task
 
@@ -32,62 +38,79 @@ class Importer:
     """What the numbers 0, 1, 2... stand for."""
 
     def read_file(self, path: Path) -> list[Prediction]:
-        kind, rows = self.task.answer.type, len(self.dataset.examples)
-        header_names = columns.header_names(self.task)
-        if not self.column and (lines := read_lines(path, header_names, proofs=kind == "proof")) is not None:
+        file, part = (str(path), None) if path.exists() else split_part(str(path))
+        path, kind, names = Path(file), self.task.answer.type, columns.header_names(self.task)
+        table = None if self.column else read_lines(path, names, proofs=kind == "proof")
+        if table is None:
+            is_bare_allowed = not self.column or format_suffix(path) not in (".csv", ".tsv", ".xlsx")
+            table = read_table(path, {*names, self.column or BARE}, part=part, allow_bare=is_bare_allowed)
+        if table.is_bare:
             if kind == "facts":
                 raise InputError(f"{path}: retrieved facts come as JSON Lines, each with a list 'context'.")
-            while len(lines) > rows and not lines[-1].strip():
-                lines.pop()
-            return self.read_outputs(lines, str(path))
-        table = read_table(path, {*header_names, self.column or "output"}, scalar_column="output")
-        table.drop_empty_end(keep=rows)
-        if len(table.rows) == 1 < rows and path.suffix.lower() == ".json":
-            raise InputError(
-                f"{path} has one object for {rows:,} rows. Save a list of rows (in pandas, orient='records')."
-            )
-        return self._read_retrieved(table) if kind == "facts" else self._read_column(table)
+            while len(table.rows) > len(self.dataset.examples) and not table.rows[-1][BARE].strip():
+                table.rows.pop()
+            refuse_rows(table, self.task, self.dataset.examples)
+        table.drop_empty_end(keep=len(self.dataset.examples))
+        return self._read(table, BARE if table.is_bare else self.column)
 
-    def read_outputs(self, given: Iterable[Any], origin: str = "The list") -> list[Prediction]:
-        if isinstance(given, Mapping | Set) or not isinstance(given, Iterable):
+    def read_outputs(self, given: Iterable[Any]) -> list[Prediction]:
+        """Outputs in row order, a pandas Series of them, or rows as a file would have them."""
+        if isinstance(given, Mapping | Set) or not isinstance(given, Iterable) or hasattr(given, "columns"):
             raise InputError(f"Predictions are a file, or a list in row order, not a {type(given).__name__}.")
-        outputs = list(given)
-        require_count(len(outputs), origin, self.task, self.dataset)
-        if self.task.answer.type == "facts":
-            pairs = zip(self.dataset.examples, outputs, strict=True)
-            return [_retrieved(example, facts, f"{origin}, row {example.index}") for example, facts in pairs]
-        texts = [
-            output if isinstance(output, str) else _as_text(output, f"{origin}, row {row}")
-            for row, output in enumerate(outputs)
-        ]
-        texts = coding.as_labels(self.task, texts, self.labels, origin)
-        return [
-            Prediction(example.index, "", text)
-            for example, text in zip(self.dataset.examples, texts, strict=True)
-        ]
+        outputs, origin = list(given), Path(f"The {'Series' if hasattr(given, 'iloc') else 'list'}")
+        require_count(len(outputs), str(origin), self.task, self.dataset)
+        if all(isinstance(row, dict) and "index" in row for row in outputs):
+            return self._read(Table(origin, outputs), self.column)
+        rows = [{BARE: output} for output in outputs]
+        if hasattr(given, "iloc") and (labels := list(given.keys())) != list(range(len(rows))):  # type: ignore[attr-defined]
+            name = "row" if all(isinstance(label, Number) for label in labels) else "id"
+            rows = [row | {name: label} for row, label in zip(rows, labels, strict=True)]
+        return self._read(Table(origin, rows, is_bare=True), BARE)
 
-    def _read_column(self, table: Table) -> list[Prediction]:
-        if self.column:
-            column, may_be_gold = columns.named_column(table, self.column), False
+    def _read(self, table: Table, column: str | None) -> list[Prediction]:
+        if self.task.answer.type == "facts":
+            present = (name for name in _CONTEXT_COLUMNS if any(table.column(name)))
+            column, may_be_gold = columns.named_column(table, column or next(present, "context")), not column
+        elif column:
+            column, may_be_gold = columns.named_column(table, column), False
         else:
             column, may_be_gold = columns.only_candidate(table, self.task, self.dataset.columns)
-        positions = align(table, self.task, self.dataset, self.data_dir)
-        values = table.column(column, required=True)
+        positions = align(table, column, self.task, self.dataset, self.data_dir)
+        predictions = self._predictions(table, column, positions)
+        outputs = [prediction.output for prediction in predictions]
+        if may_be_gold:
+            self._refuse_gold(table, column, outputs)
+        if "index" not in map(plain_name, table.columns()):
+            fit = GoldFit(self.task, self.dataset, outputs)
+            if list(positions) != sorted(positions) and fit.prefers(positions):
+                raise InputError(
+                    f"{table.path}: its rows fit the gold far better in their order than by their ids. "
+                    "Remove the ids, or give each row an 'index', from 0."
+                )
+            fit.refuse_shift(lambda at: table.place(positions[at]))
+        return predictions
+
+    def _predictions(self, table: Table, column: str, positions: Sequence[int]) -> list[Prediction]:
+        examples, values = self.dataset.examples, table.column(column, required=True)
+        if self.task.answer.type == "facts":
+            pairs = zip(examples, positions, strict=True)
+            return [_retrieved(example, values[at], table.place(at)) for example, at in pairs]
+        if not examples[0].gold.startswith("["):
+            values = _as_lists(values)
         texts = [
             value if isinstance(value := values[position], str) else _as_text(value, table.place(position))
             for position in positions
         ]
+        is_coded = plain_name(column) == plain_name(columns.answer_column(self.task) or "")
         if column == "slots.proof":
             texts = [proof_line(text) for text in texts]
-        elif plain_name(column) == plain_name(columns.answer_column(self.task) or "") and not self.labels:
+        elif is_coded and not table.is_bare and not self.labels:
             texts = coding.as_gold_is_made(self.task, texts)
         texts = coding.as_labels(self.task, texts, self.labels, str(table.path))
-        if may_be_gold:
-            self._refuse_gold(table, column, texts)
         contexts = self._own_contexts(table)
         return [
             Prediction(example.index, "", text, contexts.get(position))
-            for example, text, position in zip(self.dataset.examples, texts, positions, strict=True)
+            for example, text, position in zip(examples, texts, positions, strict=True)
         ]
 
     def _refuse_gold(self, table: Table, column: str, texts: Sequence[str]) -> None:
@@ -112,23 +135,32 @@ class Importer:
             if (facts := provenance or context)
         }
 
-    def _read_retrieved(self, table: Table) -> list[Prediction]:
-        present = (name for name in _CONTEXT_COLUMNS if any(table.column(name)))
-        column = columns.named_column(table, self.column or next(present, "context"))
-        values = table.column(column, required=True)
-        pairs = zip(self.dataset.examples, align(table, self.task, self.dataset, self.data_dir), strict=True)
-        predictions = [_retrieved(example, values[at], table.place(at)) for example, at in pairs]
-        if not self.column:
-            self._refuse_gold(table, column, [prediction.output for prediction in predictions])
-        return predictions
+
+def _as_lists(values: list[Any]) -> list[Any]:
+    """pandas writes a list of outputs into a cell as Python prints it. Any other column stays as it is."""
+    if not all(isinstance(value, str) and (not value or value[:2] in ("['", '["', "[]")) for value in values):
+        return values
+    for parse in (json.loads, ast.literal_eval):
+        with (
+            suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            return [value and parse(value) for value in values]
+    return values
 
 
 def _as_text(value: Any, place: str) -> str:
+    while isinstance(value, list | tuple) and len(value) < 2:
+        value = value[0] if value else None
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     if value is None or isinstance(value, Number):
         return "" if value is None or value != value else str(value)
-    raise InputError(f"{place}: a prediction is one text or number, not {value!r:.60}.")
+    inner = next(iter(value), None) if isinstance(value, dict) else 0 if isinstance(value, list) else None
+    hint = "" if inner is None else f" A dot reaches inside, as in --column NAME.{inner}"
+    raise InputError(f"{place}: a prediction is one text or number, not {value!r:.60}.{hint}")
 
 
 def _context(facts: Any, place: str) -> dict[str, str]:

@@ -6,7 +6,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from toolkit.core.errors import did_you_mean
+from toolkit.core.files import split_part
 from toolkit.specs.base import Reference, Spec, Strict
+from toolkit.specs.documents import WrittenList
 from toolkit.specs.generation import Generation
 from toolkit.specs.recipe import Recipe
 
@@ -32,6 +34,8 @@ class Source(Strict):
 
     path: str
     """Looked for under the data folder, beside the YAML file, then among the downloads."""
+    part: str | None = Field(default=None, exclude_if=lambda part: part is None)
+    """The sheet, or the dotted key of a JSON object, that holds the rows. Also written as `path#part`."""
     url: str | None = None
     sha256: str | None = None
     git_blob: str | None = None
@@ -47,8 +51,13 @@ class Source(Strict):
     def _from_path(cls, value: Any) -> Any:
         if isinstance(value, dict) and isinstance(hub := value.get("hub"), dict):
             file = hub.get("file") or f"{hub.get('split')}.parquet"
-            return {"path": f"{hub.get('repository')}/{file}"} | value
-        return {"path": value} if isinstance(value, str) else value
+            value = {"path": f"{hub.get('repository')}/{file}"} | value
+        if isinstance(value, str):
+            value = {"path": value}
+        if isinstance(value, dict) and isinstance(value.get("path"), str):
+            path, part = split_part(value["path"])
+            return value | {"path": path, "part": part or value.get("part")}
+        return value
 
     @model_validator(mode="after")
     def _is_pinned(self) -> Self:
@@ -72,9 +81,9 @@ class Data(Strict):
     """`train` feeds training and demonstrations; `sample_train` does so for the `sample` split."""
     default_split: str = "test"
     fields: dict[str, str] = Field(default_factory=dict)
-    """A name for templates, and its column (`meta.triples` reaches inside). By default, all columns."""
+    """A name for templates, and its column (`choices.0.text` reaches inside). By default, all columns."""
     identity: tuple[str, ...] = ()
-    """The fields that make two rows the same item. By default, all."""
+    """The fields that make two rows the same item. By default, those that the prompt shows."""
     folds: PositiveInt | None = None
     """Cross-validate the default split in this many contiguous folds."""
     join: Join | None = None
@@ -104,6 +113,20 @@ class Demonstrations(Strict):
     """The field that `similar` compares. By default, the rendered query."""
     pool: PositiveInt | None = None
     """Choose among only the first training rows."""
+
+    @field_validator("rows")
+    @classmethod
+    def _like_data(cls, rows: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
+        return tuple(map(_numbers_as_text, rows))
+
+
+def _numbers_as_text(value: Any) -> Any:
+    """As in a data file's rows."""
+    if isinstance(value, dict):
+        return {key: _numbers_as_text(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_numbers_as_text(inner) for inner in value]
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
 
 
 class Prompting(Strict):
@@ -146,6 +169,8 @@ class Answer(Strict):
     @field_validator("labels", mode="before")
     @classmethod
     def _as_text(cls, labels: Any) -> Any:
+        if isinstance(labels, WrittenList):
+            return labels.texts
         if not isinstance(labels, list):
             return labels
         return [str(label).lower() if isinstance(label, bool) else label for label in labels]

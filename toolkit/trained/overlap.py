@@ -5,6 +5,7 @@ from pathlib import Path
 
 from toolkit.core.places import cache_dir
 from toolkit.core.records import Dataset, Example
+from toolkit.data.identity import possible_keys
 from toolkit.data.loading import fold_count, load_dataset, training_split
 from toolkit.data.sources import find_file, is_intact
 from toolkit.specs.task import Task
@@ -19,7 +20,11 @@ def measure_overlap(
 ) -> tuple[int, bool]:
     """How many scored rows were trained on, and whether any go beyond what the task's own splits share."""
     keys = {fold: _keys_seen(records, fold) for fold in {example.fold for example in dataset.examples}}
-    seen = [example for example in dataset.examples if example.key in keys[example.fold]]
+    seen = [
+        example
+        for example in dataset.examples
+        if keys[example.fold] and not keys[example.fold].isdisjoint(possible_keys(task, example))
+    ]
     if not seen:
         return 0, False
     shared = _shared_rows(task, dataset, data_dir)
