@@ -28,6 +28,9 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_GET(self):
+        if self.path.startswith("/api/"):
+            self.send_error(404)
+            return
         self.server.paths.append(self.path)
         self.do_HEAD()
         self.wfile.write(self.server.content[:20])

@@ -14,7 +14,7 @@ Settings = Iterable[str] | Mapping[str, Any]
 """`KEY=VALUE` strings, or values by dotted key."""
 
 # Anything else is taken as typed, so that a template needs no second layer of quotes.
-_YAML_VALUE = re.compile(r"""[\w.-]+|\[.*\]|\{[^{%].*\}|\{\}|".*"|'.*'""", re.DOTALL)
+_YAML_VALUE = re.compile(r"""[.-]*\w[\w.-]*|\[.*\]|\{[^{%].*\}|\{\}|".*"|'.*'""", re.DOTALL)
 
 
 @dataclass(frozen=True)
