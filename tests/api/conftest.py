@@ -1,3 +1,4 @@
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,9 @@ def server(scripted_server, monkeypatch):  # noqa: F811
     """The scripted server, also as the default address: no test can reach OpenAI's."""
     monkeypatch.setenv("OPENAI_BASE_URL", scripted_server.url)
     monkeypatch.setattr("toolkit.backends.openai.client._FIRST_BACKOFF_SECONDS", 0.001)
+    # A later server may get the same port.
+    monkeypatch.setattr("toolkit.backends.openai.limits._budgets", {})
+    monkeypatch.setattr("toolkit.backends.openai.scheduler._streaks", defaultdict(dict))
     return scripted_server
 
 

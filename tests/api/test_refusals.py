@@ -16,6 +16,7 @@ FILTERS = {
     "azure": error(400, "The response was filtered", code="content_filter", param="prompt"),
     "openai": error(400, "Your prompt was flagged as potentially violating our usage policy"),
     "403": error(403, code="cyber_policy"),
+    "as status 200": error(200, "The input was flagged", code=403),
     "finish_reason": completion("3", "content_filter"),
     "refusal": message(content=None, refusal="I cannot help with 3"),
     "refusal part": message(content=[{"type": "refusal", "refusal": "Not 3"}]),
@@ -104,9 +105,9 @@ def test_a_busy_server_makes_no_row_wrong(evaluate, server):
     assert "model.retries" in evaluate("--refused-as-wrong", retries=0, status=3).err
 
 
-@pytest.mark.parametrize("answered", [0, 5, 20])
-def test_no_quota_stops_at_once(evaluate, server, answered):
-    broke = error(429, "No credits", type="insufficient_quota", code="credit_balance_exhausted")
+@pytest.mark.parametrize(("answered", "status"), [(0, 429), (5, 200), (20, 429)])
+def test_no_quota_stops_at_once(evaluate, server, answered, status):
+    broke = error(status, "No credits", type="insufficient_quota", code="credit_balance_exhausted")
     server.script = lambda request: request.query[1:] if len(server.requests) <= answered else broke
     assert "No credits" in evaluate(concurrency=1, status=3).err
     assert len(server.requests) == answered + 1

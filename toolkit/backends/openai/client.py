@@ -101,11 +101,16 @@ class Client:
         return content.decode(errors="replace")
 
     def _read(self, content: str, request: Request) -> tuple[Reply, str | None]:
+        document = None
         try:
-            reply, fault = read_reply(json.loads(content), request.estimate.prompt_tokens)
+            reply, fault = read_reply(document := json.loads(content), request.estimate.prompt_tokens)
         except (ValueError, RecursionError):
-            shown = self._server.quote(content) or "an empty body"
-            raise RetryableError("refused", f"the reply is not a completion: {shown}") from None
+            cause = f"the reply is not a completion: {self._server.quote(content) or 'an empty body'}"
+            if isinstance(document, dict) and isinstance(error := document.get("error"), dict):
+                # Some gateways send status 200 first, and the true one as the error's code.
+                status = error["code"] if isinstance(error.get("code"), int) else 500
+                raise classify(status, error, cause, request.body) from None
+            raise RetryableError("refused", cause) from None
         reply.text = self._server.redact(reply.text)
         reply.served_by = reply.served_by and self._server.quote(reply.served_by)
         return reply, fault

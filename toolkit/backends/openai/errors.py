@@ -47,7 +47,7 @@ def classify(status: int, error: Mapping[str, Any], cause: str, sent: Collection
     """What a status and the body's `error` object mean, for a request with the fields `sent`."""
     codes = f"{error.get('code')} {error.get('type')} {error.get('innererror')}".lower()
     message = str(error.get("message", error))[:1000]
-    if status < 400 or status in (402, 404, 405) or _NO_QUOTA.search(codes):
+    if status < 400 or status in (401, 402, 404, 405) or _NO_QUOTA.search(codes):
         return FatalError(cause)
     if status in (400, 422) and _UNSUPPORTED.search(f"{codes} {message}"):
         settings = set(sent) - {"model", "messages", "prompt"}

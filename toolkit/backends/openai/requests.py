@@ -117,7 +117,7 @@ class Request:
         else:
             was_cut = reply.capped and reply.reasoning_tokens > self.dialect.reasoning_tokens
         dialect = self.dialect.with_more_reasoning(self.model) if was_cut else None
-        return dialect and replace(self, dialect=dialect)
+        return replace(self, dialect=dialect) if dialect else None
 
     def probe(self) -> "Request":
         """The same settings and roles, with a text that no server refuses."""
