@@ -22,6 +22,8 @@ WEIGHT_FILES = {
     ADAPTER_CONFIG: ("adapter_model.safetensors", "adapter_model.bin"),
 }
 _CONTENT = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja", ".py"}
+_RARE_VOCABULARIES = {".tiktoken", ".spm", ".codes"}
+"""Not hashed beside a base model, whose hash stored trainings have recorded without them."""
 _BOOKKEEPING = {"training_args.bin", "trainer_state.json"}
 
 
@@ -32,7 +34,8 @@ def weights_identity(reference: str, revision: str | None = None, config: str = 
     folder = Path(reference)
     # sentence-transformers keeps its parts in numbered folders.
     paths = filter(Path.is_file, [*folder.iterdir(), *folder.glob("[0-9]_*/*")])
-    files = [path for path in paths if path.suffix in _CONTENT and path.name not in _BOOKKEEPING]
+    suffixes = _CONTENT | (_RARE_VOCABULARIES if config == ADAPTER_CONFIG else set())
+    files = [path for path in paths if path.suffix in suffixes and path.name not in _BOOKKEEPING]
     return digest({path.relative_to(folder).as_posix(): _content_hash(path) for path in files})
 
 
@@ -65,6 +68,10 @@ def checkpoint_folder(
     return folder
 
 
+def adapter_folder(spec: TransformersModel, *, weights: bool) -> Path:
+    return checkpoint_folder(str(spec.adapter), spec.adapter_revision, weights=weights, config=ADAPTER_CONFIG)
+
+
 def shards(folder: Path, whole: str) -> dict[str, str]:
     """The file that holds each tensor, if the file `whole` was split."""
     index = folder / f"{whole}.index.json"
@@ -75,6 +82,8 @@ def pretrained(loader: Any, spec: TransformersModel, **options: Any) -> Any:
     """`from_pretrained` at the resolved commit, running remote code only if the spec allows it."""
     weights = not loader.__name__.endswith(("Config", "Tokenizer"))
     folder = checkpoint_folder(spec.weights, spec.revision, weights=weights)
+    if (folder / ADAPTER_CONFIG).is_file():  # transformers would attach it, unchecked and unmerged
+        raise InputError(f"{spec.weights} holds an adapter. Name it as `adapter`, and its base as `weights`.")
     with loading(spec.weights):
         return loader.from_pretrained(str(folder), trust_remote_code=spec.trust_remote_code, **options)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from toolkit.backends.checkpoints import pretrained
+from toolkit.backends.tokenizer_files import load_tokenizer
 from toolkit.backends.weights import load_config
 from toolkit.core.errors import InputError
 from toolkit.core.records import Prompt
@@ -110,11 +110,6 @@ class Tokens:
 
 
 def load_tokens(spec: TransformersModel) -> Tokens:
-    from transformers import AutoTokenizer
-
     config = load_config(spec)
-    tokenizer = pretrained(AutoTokenizer, spec, config=config)
-    # Without its files, transformers makes a tokenizer that knows little but the special tokens.
-    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise InputError(f"{spec.weights} has no tokenizer files. Save the tokenizer beside the model.")
+    tokenizer = load_tokenizer(spec, config)
     return Tokens(tokenizer, config, name=spec.name or spec.weights, chat=spec.chat)

@@ -7,9 +7,11 @@ from weakref import WeakSet
 
 import torch
 
-from toolkit.backends.adapters import apply_adapter, read_adapter_config
+from toolkit.backends.adapter_config import read_adapter_config
+from toolkit.backends.adapters import apply_adapter
 from toolkit.backends.checkpoints import loading, pretrained
 from toolkit.backends.devices import dtype_name, total_memory
+from toolkit.backends.tokenizer_files import has_own_tokenizer, load_tokenizer
 from toolkit.core.errors import InputError, missing_extra
 from toolkit.specs.text_models import TransformersModel
 
@@ -59,7 +61,34 @@ def load_weights(spec: TransformersModel, device: torch.device, dtype: torch.dty
             f"{spec.weights} is not a whole {type(model).__name__}: "
             f"{len(absent)} tensors are missing or of another shape, such as {absent[0]}."
         )
-    return (apply_adapter(model, spec, adapter) if adapter else model).eval()
+    if unmerged := sorted(key for key in report["unexpected_keys"] if "lora_" in key):
+        raise InputError(f"{spec.weights} holds LoRA tensors that were never merged, such as {unmerged[0]}.")
+    if not adapter:
+        return model.eval()
+    before = len(model.get_input_embeddings().weight)
+    model = apply_adapter(model, spec, adapter).eval()
+    _check_vocabulary(spec, before, len(model.get_input_embeddings().weight))
+    return model
+
+
+def _check_vocabulary(spec: TransformersModel, before: int, after: int) -> None:
+    """An adapter's new tokens need both their text and their weights."""
+    from transformers import AutoTokenizer
+
+    if not has_own_tokenizer(spec):
+        if after > before:
+            raise InputError(
+                f"The adapter {spec.adapter} adds tokens to {spec.weights}, but has no tokenizer files. "
+                "Save its tokenizer beside it."
+            )
+        return
+    own = len(load_tokenizer(spec, load_config(spec)))
+    # Some published tokenizers have a few tokens more than their models.
+    if own > after and own > len(pretrained(AutoTokenizer, spec)):
+        raise InputError(
+            f"The tokenizer of the adapter {spec.adapter} has {own:,} tokens, but there are embeddings for "
+            f"only {after:,}. Save the adapter with save_embedding_layers=True."
+        )
 
 
 def memory_for_weights(parameters: int, dtype: torch.dtype, *, int8: bool) -> float:

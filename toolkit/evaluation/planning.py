@@ -9,6 +9,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Dataset, Runtime, TrainingSeed
 from toolkit.data.loading import fold_count, load_dataset
+from toolkit.evaluation.naming import own_model_warnings
 from toolkit.evaluation.options import EvalOptions, command_line, runtime_of
 from toolkit.evaluation.recording import chosen_metrics, new_record
 from toolkit.runs.record import Overlap, RunRecord
@@ -100,7 +101,9 @@ def _plan(
     model_name = given.name if isinstance(given, SuppliedModel) else given
     named = {
         "task": task_name,
-        "model": model_name,
+        "model": model_name.absolute()
+        if isinstance(model_name, Path) and model_name.is_dir()
+        else model_name,
         **options,
         "seed": seed,
     }
@@ -108,6 +111,7 @@ def _plan(
         task,
         dataset,
         options,
+        [] if isinstance(model, SuppliedModel) else own_model_warnings(model_name, model, overrides.model),
         system=model.name,
         source="eval",
         seed=runtime.seed,

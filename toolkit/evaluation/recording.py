@@ -16,6 +16,7 @@ from toolkit.runs.rescoring import with_folds_that_count
 from toolkit.runs.warnings import ScoredRun, about_name, about_rules, find_warnings
 from toolkit.runs.writer import RunWriter, holds_same_run, identified
 from toolkit.scoring.evaluate import check_metrics, score_predictions
+from toolkit.specs.builtin import is_hidden, unhidden
 from toolkit.specs.loading import load_metric
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
@@ -26,9 +27,13 @@ _ALSO_NOTES = ("own_task", "gold_in_prompt", "constant_prompt", "respelt_numbers
 
 def chosen_metrics(task: Task, names: Sequence[str] | None = None) -> list[Metric]:
     with nullcontext() if names else task.blaming("metrics"):
-        metrics = [load_metric(name) for name in names or task.metrics]
+        metrics = [load_metric(name) for name in _metric_names(task, names)]
         check_metrics(task, metrics)
     return metrics
+
+
+def _metric_names(task: Task, given: Sequence[str] | None) -> list[str]:
+    return [unhidden("metrics", name) if task.is_builtin else name for name in given or task.metrics]
 
 
 def new_record(
@@ -38,6 +43,11 @@ def new_record(
     available = sum(fold in (None, example.fold) for example in dataset.whole)
     of_spec = {
         "own_task": about_name(task),
+        "own_metric": [
+            f"This {name} is your own file, not the built-in metric of that name."
+            for name in _metric_names(task, options.get("metrics"))
+            if is_hidden("metrics", name)
+        ],
         "changed_rules": about_rules(task) if options.get("sets") else (),
     }
     found = [RunWarning(kind=kind, message=text) for kind, texts in of_spec.items() for text in texts]

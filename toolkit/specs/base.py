@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
 from toolkit.core.errors import InputError
+from toolkit.specs.builtin import is_builtin_folder
 
 
 class Strict(BaseModel):
@@ -33,6 +34,10 @@ class Spec(Strict):
     folders: tuple[Path, ...] = Field(default=(), exclude=True)
     """Set on loading: where the file lies, then those that it extends."""
     _origin: Callable[[tuple[str, ...]], str] | None = None
+
+    @property
+    def is_builtin(self) -> bool:
+        return bool(self.folders) and is_builtin_folder(self.folders[0])
 
     def remember_origin(self, origin: Callable[[tuple[str, ...]], str]) -> None:
         """`origin` gives the file and line that set a path of keys."""

@@ -12,6 +12,7 @@ from toolkit.core.files import read_text
 from toolkit.core.places import BUILTIN
 from toolkit.specs.api_models import shutdown_advice
 from toolkit.specs.base import Spec
+from toolkit.specs.builtin import PREFIX, is_builtin_folder, texts, with_builtin_names
 from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_document
 from toolkit.specs.metric import Metric
 from toolkit.specs.model import MODEL_KINDS, Model
@@ -94,7 +95,7 @@ def load_metric(reference: str | Path) -> Metric:
 
 def load_model(reference: str | Path, overrides: Mapping[str, Any] = _NONE) -> Model:
     """A registered name, a YAML file, a folder of weights, `hf:<hub id>` or `openai:<name>`."""
-    if unregistered := _unregistered_model(str(reference)):
+    if unregistered := _unregistered_model(reference):
         documents, layers = [], [Layer(str(reference), unregistered)]
     else:
         documents = _lineage("models", find_spec("models", reference))
@@ -104,18 +105,42 @@ def load_model(reference: str | Path, overrides: Mapping[str, Any] = _NONE) -> M
         raise InputError(
             f"{place(('kind',), layers)}: unknown kind '{kind}'. {did_you_mean(kind, MODEL_KINDS)}"
         )
-    return _build(MODEL_KINDS[kind], documents, layers, overrides)
+    model = _build(MODEL_KINDS[kind], documents, layers, overrides)
+    if model.is_builtin or str(reference).startswith("hf:"):
+        _refuse_hidden_hub_ids(reference, merged(layers), nest(overrides))
+    return model
 
 
-def _unregistered_model(reference: str) -> dict[str, Any] | None:
-    scheme, _, name = reference.partition(":")
+def own_model_files(reference: str | Path) -> list[Path]:
+    """Those of a model's file and all that it extends that are not built in."""
+    documents = [] if _unregistered_model(reference) else _lineage("models", find_spec("models", reference))
+    return [document.path for document in documents if not is_builtin_folder(document.path.parent)]
+
+
+def _refuse_hidden_hub_ids(
+    reference: str | Path, content: Mapping[str, Any], changes: Mapping[str, Any]
+) -> None:
+    """A folder of the same name, such as a trainer's output, would be loaded in place of the hub's model."""
+    changed = dict(texts(changes))
+    for keys, name in texts(content):
+        is_hub_id = keys[-1] in ("weights", "tokenizer") and not name.startswith((".", "/", "~"))
+        if is_hub_id and keys not in changed and Path(name).is_dir():
+            raise InputError(
+                f"{reference} names {name} on huggingface.co, but a folder here has that name. Rename the "
+                f"folder or, to use it, add --set {'.'.join(keys)}=./{name}"
+            )
+
+
+def _unregistered_model(reference: str | Path) -> dict[str, Any] | None:
+    scheme, _, name = str(reference).partition(":")
     if scheme == "hf":
         weights, _, revision = name.partition("@")
         return {"name": weights, "weights": weights, "revision": revision or None}
     if scheme == "openai":
         return {"name": name, "kind": "openai", "model": name}
     folder = Path(reference).expanduser().resolve()
-    if reference in spec_names("models") or not folder.is_dir():
+    # A Path drops the ./ that would tell a folder from a registered name.
+    if (isinstance(reference, str) and reference in spec_names("models")) or not folder.is_dir():
         return None
     # Ten-fold training leaves one subfolder for each fold.
     for adapter in (*folder.glob("adapter_config.json"), *folder.glob("fold-*/adapter_config.json")):
@@ -141,6 +166,8 @@ def _find(kind: Kind, reference: str, folders: Sequence[Path], start: Path, skip
         if not (path := start / Path(reference).expanduser()).is_file():
             raise InputError(f"{path}: no such file.")
         return path
+    if reference.startswith(PREFIX):
+        reference, folders = reference.removeprefix(PREFIX), [BUILTIN / kind]
     for folder in folders:
         for file in _spec_files(folder):
             if file.stem == reference and file.resolve() != skip:
@@ -174,6 +201,8 @@ def _layers(documents: Sequence[Document]) -> list[Layer]:
     for document in documents:
         content = {"name": document.path.stem} | document.content
         content.pop("extends", None)
+        if is_builtin_folder(document.path.parent):
+            content = with_builtin_names(content)
         layers.append(Layer(str(document.path), content, document.lines))
     return layers
 

@@ -13,10 +13,11 @@ from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.files import read_text, write_text
 from toolkit.core.hashing import digest
-from toolkit.core.places import BUILTIN, home_dir
+from toolkit.core.places import home_dir
 from toolkit.core.records import Runtime, TrainingSeed
 from toolkit.data.loading import SAMPLE
 from toolkit.specs.base import Spec
+from toolkit.specs.builtin import unhidden
 from toolkit.specs.task import Task
 from toolkit.specs.text_models import TransformersModel
 from toolkit.trained.record import RECORD_FILE, TrainedRecord, read_record
@@ -143,7 +144,9 @@ def not_trained(task: Task, model: Spec, split: str | None, fold: int | None = N
 def _argument(spec: Spec) -> str:
     """What names a spec on the command line: its file, unless it lies where names are looked up."""
     file = spec.locate(f"{spec.name}.yaml")
-    looked_up = [root / kind for root in (Path.cwd(), BUILTIN.resolve()) for kind in ("tasks", "models")]
+    looked_up = [Path.cwd() / kind for kind in ("tasks", "models")]
+    if spec.is_builtin:
+        return unhidden(spec.folders[0].name, spec.name)
     return str(file) if file and file.parent not in looked_up else spec.name
 
 

@@ -8,8 +8,10 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from toolkit.backends.adapters import replaces_weights
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.decoding import pad
+from toolkit.backends.tokenizer_files import has_own_tokenizer, own_chat_template
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.core.records import Prompt
 from toolkit.specs.text_models import TransformersModel
@@ -51,10 +53,12 @@ def fine_tune(
         result = fit(network, objective, job)
         with quiet_libraries():
             if model.uses_lora:
-                network.save_pretrained(folder, save_embedding_layers=False)
+                has_embeddings = bool(model.adapter) and replaces_weights(model)
+                network.save_pretrained(folder, save_embedding_layers=has_embeddings)
                 (folder / "README.md").unlink()  # an empty form of a model card
             else:
                 network.save_pretrained(folder)
+            if not model.uses_lora or has_own_tokenizer(model) or own_chat_template(model):
                 tokens.tokenizer.save_pretrained(folder)
         return result
 

@@ -3,10 +3,11 @@
 from typing import Any
 
 import torch
-from peft import LoraConfig, PeftModel, get_peft_model
+from peft import LoraConfig, get_peft_model
 
-from toolkit.backends.adapters import read_adapter_config
-from toolkit.backends.checkpoints import ADAPTER_CONFIG, checkpoint_folder, loading, resolve_commit
+from toolkit.backends.adapter_config import read_adapter_config
+from toolkit.backends.adapters import attach_adapter
+from toolkit.backends.checkpoints import loading, resolve_commit
 from toolkit.backends.devices import total_memory
 from toolkit.backends.weights import load_weights, refuse_if_too_large
 from toolkit.core.errors import InputError
@@ -52,10 +53,7 @@ def load_trainable_network(model: TransformersModel, job: Job) -> Any:
 def _with_adapter(network: Any, model: TransformersModel, job: Job) -> Any:
     """A new adapter, or the one that the model names, to train on."""
     if model.adapter:
-        read_adapter_config(model)
-        folder = checkpoint_folder(model.adapter, model.adapter_revision, weights=True, config=ADAPTER_CONFIG)
-        with loading(model.adapter):
-            return PeftModel.from_pretrained(network, str(folder), is_trainable=True)
+        return attach_adapter(network, model, read_adapter_config(model), trainable=True)
     lora = job.recipe.lora
     config = LoraConfig(
         task_type="SEQ_2_SEQ_LM" if network.config.is_encoder_decoder else "CAUSAL_LM",

@@ -1,0 +1,50 @@
+"""Loading a model's tokenizer. An adapter's own tokenizer or chat template comes before its base's."""
+
+import json
+from typing import Any
+
+from toolkit.backends.checkpoints import adapter_folder, loading, pretrained
+from toolkit.core.errors import InputError
+from toolkit.specs.text_models import TransformersModel
+
+_VOCABULARIES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model", "*.tiktoken", "*.spm")
+
+
+def has_own_tokenizer(spec: TransformersModel) -> bool:
+    if not spec.adapter:
+        return False
+    folder = adapter_folder(spec, weights=False)
+    return any(any(folder.glob(pattern)) for pattern in _VOCABULARIES)
+
+
+def load_tokenizer(spec: TransformersModel, config: Any) -> Any:
+    from transformers import AutoTokenizer
+
+    source = str(spec.adapter) if has_own_tokenizer(spec) else spec.weights
+    if source == spec.weights:
+        tokenizer = pretrained(AutoTokenizer, spec, config=config)
+    else:
+        folder = str(adapter_folder(spec, weights=False))
+        with loading(source):
+            tokenizer = AutoTokenizer.from_pretrained(
+                folder, config=config, trust_remote_code=spec.trust_remote_code
+            )
+    # Without its files, transformers makes a tokenizer that knows little but the special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise InputError(f"{source} has no tokenizer files. Save the tokenizer beside the model.")
+    if source == spec.weights and (template := own_chat_template(spec)):
+        tokenizer.chat_template = template
+    return tokenizer
+
+
+def own_chat_template(spec: TransformersModel) -> Any:
+    """That of an adapter, which may come without the rest of a tokenizer."""
+    if not spec.adapter:
+        return None
+    folder = adapter_folder(spec, weights=False)
+    with loading(spec.adapter):
+        if (file := folder / "chat_template.jinja").is_file():
+            return file.read_text(encoding="utf-8")
+        if (file := folder / "tokenizer_config.json").is_file():
+            return json.loads(file.read_bytes()).get("chat_template")
+    return None
