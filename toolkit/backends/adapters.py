@@ -1,6 +1,7 @@
 """Putting a LoRA adapter in force."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import lru_cache
 from typing import Any
 
@@ -120,10 +121,13 @@ def _merge_in_float32(model: Any, read: Callable[[str], torch.Tensor | None]) ->
     """One layer at a time, starting from the stored weights, so that the sum is rounded only once."""
     from peft.tuners.tuners_utils import BaseTunerLayer
 
-    for name, layer in model.named_modules():
+    for name, layer in list(model.named_modules()):
         if not isinstance(layer, BaseTunerLayer):
             continue
         base, key = layer.get_base_layer(), getattr(layer, "parameter_name", "weight")
+        if layer.base_layer is base:  # One module may stand in several places, as T5's embedding does.
+            base = layer.base_layer = copy(base)
+            base._parameters = dict(base._parameters)
         loaded = exact = getattr(base, key)
         if loaded.dtype != torch.float32 and (stored := read(f"{name}.{key}")) is not None:
             # They differ if the adapter has replaced the weight, or taken a part out of it as PiSSA does.
