@@ -1,7 +1,7 @@
 """What a finished evaluation shows: one run's scores, or several side by side."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -52,7 +52,6 @@ def score_table(run: Run) -> Table:
         [row[:width] for row in rows],
         f"{record.system} on {record.task}{variant}, {_rows(run)}",
         [Subject(row, 1, record.system, run.warnings()) for row in range(len(rows))],
-        list(_notes(run)),
     )
 
 
@@ -61,14 +60,7 @@ def counts_line(run: Run) -> str:
 
 
 def warnings(run: Run) -> list[str]:
-    return [*(warning.message for warning in run.warnings()), *_notes(run)]
-
-
-def _notes(run: Run) -> Iterator[str]:
-    record, said = run.record, {warning.message for warning in run.warnings()}
-    if record.overlap.rows and not record.overlap.contaminated:
-        yield f"The task's own training rows repeat {record.overlap.rows:,} of the scored rows."
-    yield from (note for note in record.scores.notes if note not in said)
+    return [warning.message for warning in run.warnings()]
 
 
 def _fewer_rows(run: Run, key: str) -> int | None:

@@ -58,11 +58,11 @@ def describe(
 
 
 def public_warnings(warnings: Iterable[RunWarning]) -> list[RunWarning]:
-    """A submission claims no metric that is missing, so that one does not concern it."""
+    """Without those on single metrics, which a submission may not claim."""
     return [
         RunWarning(kind=warning.kind, message=_public(warning.message))
         for warning in warnings
-        if warning.kind not in ("missing_metric", "older_rules")
+        if warning.kind not in ("missing_metric", "older_rules", "note")
     ]
 
 

@@ -73,8 +73,8 @@ class Verification(BaseModel):
 
 
 def flagged(warnings: Sequence[RunWarning]) -> list[RunWarning]:
-    """Results on unofficial data need no flag: they stand in a table of their own, which says so."""
-    return [warning for warning in warnings if warning.kind != "unofficial_data"]
+    """A note needs no flag, nor do results on unofficial data: they stand in a table that says so."""
+    return [warning for warning in warnings if warning.kind not in ("note", "unofficial_data")]
 
 
 class Verifier:

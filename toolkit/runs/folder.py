@@ -17,7 +17,7 @@ from toolkit.core.records import Example, Prediction
 from toolkit.data.loading import fingerprint
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.runs.signatures import older_rules, outdated_scores
-from toolkit.runs.warnings import OF_THE_OUTPUTS, ScoredRun, find_warnings, in_notes
+from toolkit.runs.warnings import OF_THE_OUTPUTS, ScoredRun, find_warnings
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
@@ -91,8 +91,7 @@ class Run:
         return [*found, older_rules(older)] if older else found
 
     def find_warnings(self) -> list[RunWarning]:
-        found = find_warnings(ScoredRun(self.record, self.task(), self.examples(), self.predictions()))
-        return found + in_notes(self.record) if self.record.warnings is None else found
+        return find_warnings(ScoredRun(self.record, self.task(), self.examples(), self.predictions()))
 
     def _require_unchanged(self, *files: str) -> None:
         hashes = {PREDICTIONS: self.record.scored_predictions, **(self.record.hashes or {})}

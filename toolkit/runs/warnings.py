@@ -20,7 +20,10 @@ from toolkit.specs.task import Task
 
 DISQUALIFYING = ("gold_in_prompt", "contaminated")
 """The kinds that keep a run off the leaderboard."""
-OF_THE_OUTPUTS = (*DISQUALIFYING, "constant_prompt", "other_prompt", "capped")
+OF_THE_OUTPUTS = (
+    *(*DISQUALIFYING, "constant_prompt", "other_prompt", "capped", "cut_prompts"),
+    *("filtered_rows", "refused_rows", "empty_replies", "other_decoding"),
+)
 """The kinds that stay true of the outputs, however they are scored."""
 _NEARLY_ALL = 0.9
 _FEWEST_SHIFTED = 4
@@ -42,8 +45,13 @@ def find_warnings(run: ScoredRun) -> list[RunWarning]:
     """All that the run shows now, and those of its record that it cannot show."""
     found = [RunWarning(kind=kind, message=text) for kind, find in _FINDERS.items() for text in find(run)]
     inherited = OF_THE_OUTPUTS if run.record.source == "score" else ()
-    kept = (each for each in run.record.warnings or () if each.kind not in _FINDERS or each.kind in inherited)
-    return list(dict.fromkeys([*found, *kept]))
+    recorded = _in_notes(run.record) if run.record.warnings is None else run.record.warnings
+    kept = (each for each in recorded if each.kind not in _FINDERS or each.kind in inherited)
+    # `notes` repeats some messages that have a kind of their own.
+    by_message: dict[str, RunWarning] = {}
+    for warning in sorted([*found, *kept], key=lambda warning: warning.kind == "note"):
+        by_message.setdefault(warning.message, warning)
+    return list(by_message.values())
 
 
 def _finds(kind: str) -> Callable[[Finder], Finder]:
@@ -68,7 +76,7 @@ def about_rules(task: Task) -> Iterator[str]:
             yield f"The run changes {' and '.join(changed)}, so this is not the built-in {task.name}'s score."
 
 
-def in_notes(record: RunRecord) -> list[RunWarning]:
+def _in_notes(record: RunRecord) -> list[RunWarning]:
     """What a record from before `warnings` kept as a note, and cannot be found again."""
     message = _own_task(record.task)
     return [RunWarning(kind="own_task", message=message)] if message in record.scores.notes else []
@@ -143,6 +151,12 @@ def _capped(run: ScoredRun) -> Iterator[str]:
     return about_capped(run.record.counts, run.record.n)
 
 
+@_finds("cut_prompts")
+def _cut_prompts(run: ScoredRun) -> Iterator[str]:
+    if 2 * run.record.counts.get("cut_prompts", 0) > run.record.n:
+        yield "Most prompts lost text or demonstrations to the length limit."
+
+
 @_finds("unreadable")
 def _unreadable(run: ScoredRun) -> Iterator[str]:
     return about_unreadable(run.record.scores.unreadable_answers, run.record.n)
@@ -206,6 +220,14 @@ def _unofficial_data(run: ScoredRun) -> Iterator[str]:
 def _missing_metric(run: ScoredRun) -> Iterator[str]:
     for name, cause in run.record.scores.missing.items():
         yield f"{name} is missing: {cause}"
+
+
+@_finds("note")
+def _note(run: ScoredRun) -> Iterator[str]:
+    overlap = run.record.overlap
+    if overlap.rows and not overlap.contaminated:
+        yield f"The task's own training rows repeat {overlap.rows:,} of the scored rows."
+    yield from run.record.scores.notes
 
 
 @_finds("respelt_numbers")
