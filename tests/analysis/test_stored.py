@@ -117,6 +117,7 @@ def test_edited_predictions_are_computed_again(cli, command, state):
             as_released(Path("run"))
         for use in (["export", "--out", "p.txt"], ["submit", "--name", "x"], ["report"], ["compare", "run"]):
             assert "has changed" in cli(*use, "run", status=3).err
+        assert "edited" in cli("score", "--task", "reviews", "--predictions", path, status=2).err
     assert cli(*command, "--out", "run").json["metrics"]["accuracy"]["value"] == 50
     assert {line["output"] for line in read_jsonl(path)} == {"good"}
     (kept,) = Path("run").glob("edited-*.jsonl")

@@ -103,6 +103,9 @@ def test_a_prompt_that_shows_the_gold_cannot_be_submitted(cli, workshop, shown):
     sets = [f"prompt.template='{{{{ news }}}} {{{{ {shown} }}}}'"]
     run = toolkit.evaluate("numhg_reasoning", str, sets=sets, out="run").folder
     assert f"'{shown}'" in cli("submit", run, "--name", "x", status=2).err
+    again = "score", "--task", "numhg_reasoning", "--predictions", run / "predictions.jsonl", "--out", "again"
+    assert "gold_in_prompt" in kinds(cli(*again, "--json").json["warnings"])
+    cli("submit", "again", "--name", "x", status=2)
     cli("submit", as_released(run), "--name", "x", status=2)
     assert not Path("leaderboard").exists()
 

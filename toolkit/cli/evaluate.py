@@ -154,7 +154,7 @@ def _show_run(run: "Run", style: Format, as_json: bool) -> None:
         summary.score_table(run).print(stdout, style)
         if style == "table":
             stdout.print(f"\n{summary.counts_line(run)}", soft_wrap=True)
-    for warning in summary.warnings(run):
+    for warning in () if _shows_footnotes(style, as_json) else summary.warnings(run):
         say(one_line(warning), "yellow")
     say(f"The run is in {run.folder}")
 
@@ -164,7 +164,7 @@ def _show_results(results: "Results", style: Format, as_json: bool) -> None:
 
     for run in results.runs:
         say(f"{run.folder}: {summary.counts_line(run)}")
-        for warning in summary.warnings(run):
+        for warning in () if _shows_footnotes(style, as_json) else summary.warnings(run):
             say(f"  {one_line(warning)}", "yellow")
     if as_json:
         overall = summary.overall_scores(results.runs, results.groups)
@@ -174,6 +174,11 @@ def _show_results(results: "Results", style: Format, as_json: bool) -> None:
         )
     else:
         summary.overview_table(results.runs, results.groups).print(stdout, style)
+
+
+def _shows_footnotes(style: Format, as_json: bool) -> bool:
+    """Whether the user already sees the warnings, under the table."""
+    return stdout.is_terminal and style != "csv" and not as_json
 
 
 def _exit_if_missing_metrics(runs: Sequence["Run"]) -> None:

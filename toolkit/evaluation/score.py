@@ -10,7 +10,7 @@ from toolkit.data.loading import load_dataset
 from toolkit.evaluation.options import ScoreOptions, check_options, command_line, runtime_of
 from toolkit.evaluation.recording import chosen_metrics, new_record, run_folder, score_run
 from toolkit.exchange.importing import Importer
-from toolkit.runs.folder import Run
+from toolkit.runs.folder import Run, inherited_warnings
 from toolkit.runs.writer import writing
 from toolkit.specs.loading import load_task
 from toolkit.specs.overrides import Overrides
@@ -35,6 +35,7 @@ def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: 
         options,
         system=options.get("name") or _system_name(path),
         source="score",
+        warnings=inherited_warnings(path),
         command=command_line("score", {"task": task, "predictions": path, **options}),
         model={"predictions": digest_all((each.output, each.context) for each in read)},
     )
