@@ -144,14 +144,15 @@ def test_rank_gives_summed_log_probabilities(kind, ending, tiny, backend, prompt
 def test_logits_that_are_not_finite_stop_the_run(engine, build_model, tmp_path, backend, prompts, write):
     weights = build_model(tmp_path / "model")
     tensors = load_file(file := Path(weights, "model.safetensors"))
-    tensors["lm_head.weight"][30, 0] = torch.nan
+    tensors["shared.weight"][4, 0] = torch.nan  # the letter a, which the engine's self-check does not read
     save_file(tensors, file)
     model = backend(weights, engine=engine)
     for search in ({}, {"num_beams": 2}, {"temperature": 1}):
         with pytest.raises(ToolkitError, match="not finite"):
             write(model, prompts, **search)
     with pytest.raises(ToolkitError, match="not finite"):
-        list(model.rank(prompts[:1], [["a", "b"]]))
+        list(model.rank(prompts[:3], [["a", "b"]] * 3))
+    assert isinstance(model._loaded(), T5Runner) == (engine == "auto")
 
 
 def test_batches_shrink_when_memory_runs_out(tiny, backend, prompts, complete, monkeypatch):
@@ -170,6 +171,7 @@ def test_batches_shrink_when_memory_runs_out(tiny, backend, prompts, complete, m
     completions = complete(model, prompts)
     assert [own.candidates for own in completions] == expected
     assert sum(own.counts.get("memory_backoffs", 0) for own in completions) == 2
+    assert not any("memory_backoffs" in own.counts for own in complete(model, prompts))
     cramped(0)
     with pytest.raises(ToolkitError, match="Out of memory on a single prompt"):
         complete(model, prompts)

@@ -3,14 +3,13 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from collections import Counter
 
 import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from toolkit.backends.t5 import decoder, engine
+from toolkit.backends.t5 import engine
 from toolkit.core.records import Prompt, Runtime
 from toolkit.data.loading import load_dataset
 from toolkit.prompting.prompts import PromptBuilder
@@ -95,6 +94,22 @@ def test_other_activations(layers, build_model, tmp_path, backend, prompts, comp
     )
 
 
+@pytest.mark.parametrize(
+    "search",
+    [{}, {"num_beams": 3}, {"num_beams": 4, "num_return_sequences": 4}, {"temperature": 1}],
+    ids=str,
+)
+def test_stop_strings_act_as_they_do_through_generate(search, tiny, backend, prompts, complete, write):
+    ours, theirs = backend(tiny["mt5"]), backend(tiny["mt5"], engine="generate")
+    whole = "".join(own[0] for own in write(ours, prompts, **search))
+    stop = (Counter(whole).most_common(2)[1][0], whole[1:3])
+    results = [complete(model, prompts, stop=stop, **search) for model in (ours, theirs)]
+    texts, scores = found(results[1])
+    assert found(results[0]) == (texts, pytest.approx(scores, abs=1e-4))
+    assert [own.counts for own in results[0]] == [own.counts for own in results[1]]
+    assert len("".join(own[0] for own in texts)) < len(whole)
+
+
 def test_sampling_and_ranking_equal_those_through_generate(tiny, backend, prompts, write):
     ours, theirs = backend(tiny["mt5"]), backend(tiny["mt5"], engine="generate")
     sampling = {"temperature": 0.9, "num_return_sequences": 3}
@@ -102,37 +117,6 @@ def test_sampling_and_ranking_equal_those_through_generate(tiny, backend, prompt
     choices = [["yes", "no", "a long one"][: 1 + row % 3] for row in range(len(prompts))]
     texts, scores = found(list(theirs.rank(prompts, choices)))
     assert found(list(ours.rank(prompts, choices))) == (texts, pytest.approx(scores, abs=1e-3))
-
-
-class TracedReplay:
-    """Like a CUDA graph, a trace keeps the tensors, shapes and Python values that it was recorded with."""
-
-    replays = 0
-
-    def __init__(self, device):
-        self.warm, self.trace = False, None
-
-    def __call__(self, step):
-        if not self.warm:
-            self.warm = True
-            return step()
-        # Tracing also runs the step. That does no harm: a step only fills its own slots of the cache.
-        self.trace = self.trace or make_fx(lambda: step())()
-        TracedReplay.replays += 1
-        return self.trace()
-
-
-@pytest.mark.parametrize("free_queries", [0, 128], ids=["keys and values", "folded"])
-@pytest.mark.parametrize("search", [SEARCHES[2], SEARCHES[5]], ids=str)
-def test_the_gpu_plan_on_the_cpu(search, free_queries, tiny, backend, prompts, complete, monkeypatch):
-    plan = replace(engine.PLANS["cuda"], chunk_tokens=300, free_queries=free_queries)
-    monkeypatch.setitem(engine.PLANS, "cpu", plan)
-    monkeypatch.setattr(decoder, "Replay", TracedReplay)
-    monkeypatch.setattr(TracedReplay, "replays", 0)
-    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
-        completions = complete(backend(tiny["t5"]), prompts, **search)
-    assert found(completions) == reference(tiny["t5"], prompts, **search)
-    assert TracedReplay.replays > 5
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

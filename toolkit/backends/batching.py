@@ -1,7 +1,9 @@
 """Length-sorted batches that shrink when memory runs out."""
 
 import gc
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
@@ -12,10 +14,18 @@ from toolkit.core.errors import ToolkitError
 Result = TypeVar("Result")
 
 
+@dataclass
+class BatchLimit:
+    """Lowered when memory runs out. A caller that keeps it does not run out again at each call."""
+
+    rows: int = sys.maxsize
+
+
 def in_batches(
     lengths: Sequence[int],
     size_for: Callable[[int], int],
     compute: Callable[[list[int]], Sequence[Result]],
+    limit: BatchLimit | None = None,
 ) -> Iterator[tuple[int, Result, int]]:
     """Yields each row's position, its result, and the memory back-offs since the last row.
 
@@ -23,10 +33,10 @@ def in_batches(
     from its longest row, and `compute` the results of some positions.
     """
     order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
-    start, backoffs, most = 0, 0, len(order)
+    start, backoffs, limit = 0, 0, limit or BatchLimit()
     while start < len(order):
         longest, left = lengths[order[start]], len(order) - start
-        size = max(1, min(most, size_for(longest)))
+        size = max(1, min(limit.rows, size_for(longest)))
         if size < left < 2 * size:
             size = (left + 1) // 2  # two even batches are faster than a full one and a remnant
         batch = order[start : start + size]
@@ -39,7 +49,7 @@ def in_batches(
                 )
             gc.collect()
             torch.cuda.empty_cache()
-            most, backoffs = len(batch) // 2, backoffs + 1
+            limit.rows, backoffs = len(batch) // 2, backoffs + 1
             continue
         for position, result in zip(batch, results, strict=True):
             yield position, result, backoffs

@@ -1,6 +1,6 @@
 """What the two ways to run a local model, `generate` and the T5 engine, have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from toolkit.core.errors import ToolkitError
-from toolkit.core.hashing import digest
 from toolkit.specs.generation import Generation
 
 Ids = list[int]
+Decode = Callable[[Sequence[int]], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,24 +39,6 @@ class Runner(Protocol):
         """The summed log-probability of each of a prompt's choices."""
 
 
-class Sampler:
-    """Turns the choice of the likeliest token into a draw, by Gumbel noise from each row's own generator."""
-
-    def __init__(self, seeds: Sequence[int], generation: Generation, device: torch.device) -> None:
-        self._temperature = generation.temperature
-        self._generators = [
-            torch.Generator(device).manual_seed(int(digest([seed, draw])[:15], 16))
-            for seed in seeds
-            for draw in range(generation.num_return_sequences)
-        ]
-
-    def perturb(self, logits: Tensor, rows: Sequence[int]) -> Tensor:
-        noise = torch.empty_like(logits, dtype=torch.float32)
-        for line, row in zip(noise, rows, strict=True):
-            line.exponential_(generator=self._generators[row])
-        return logits - self._temperature * noise.clamp_min_(1e-30).log_()
-
-
 def require_finite(values: Tensor) -> None:
     if not values.isfinite().all():
         raise ToolkitError(
@@ -73,13 +55,23 @@ def pad(
     rows: Sequence[Ids], value: int, device: torch.device, *, left: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The rows as one tensor, and the mask of their real tokens."""
-    lengths = torch.tensor([len(row) for row in rows])
-    mask = torch.arange(int(lengths.max())) < lengths[:, None]
+    lengths = [len(row) for row in rows]
+    mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
     if left:
         mask = mask.flip(1)
     ids = torch.full(mask.shape, value)
     ids[mask] = concatenate(rows)
-    return ids.to(device), mask.to(device)
+    return upload(ids, device), upload(mask, device)
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy to the device without waiting for the work that is queued on a GPU."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
+def has_stop(decode: Decode, stops: Sequence[str], ids: Ids) -> bool:
+    text = decode(ids)
+    return any(stop in text for stop in stops)
 
 
 def until_end(ids: Ids, ends: Sequence[int], score: float | None = None) -> Hypothesis:

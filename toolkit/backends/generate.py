@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from toolkit.backends.checkpoints import quiet_libraries
-from toolkit.backends.decoding import Hypothesis, Ids, Sampler, end_tokens, pad, require_finite, until_end
+from toolkit.backends.decoding import Hypothesis, Ids, end_tokens, has_stop, pad, require_finite, until_end
 from toolkit.backends.devices import total_memory
+from toolkit.backends.sampling import draw, sample_keys
 from toolkit.backends.tokens import Tokens
+from toolkit.backends.widening import widened_products
 from toolkit.specs.generation import Generation
 
 _CPU_BATCH_TOKENS = 6144
@@ -46,19 +48,22 @@ class GenerateRunner:
         self, inputs: Sequence[Ids], seeds: Sequence[int], generation: Generation
     ) -> list[list[Hypothesis]]:
         wanted, beams = generation.num_return_sequences, generation.num_beams
-        sampler = Sampler(seeds, generation, self._model.device) if generation.temperature else None
-        if sampler:
+        keys = sample_keys(seeds, wanted).flatten().to(self._model.device) if generation.temperature else None
+        if keys is not None:
             inputs = [ids for ids in inputs for _ in range(wanted)]
         ids, mask = pad(inputs, self._padding, self._model.device, left=self._tokens.causal)
         start = ids.shape[1] if self._tokens.causal else 1
 
-        def process(_: Tensor, logits: Tensor) -> Tensor:
+        def process(sequences: Tensor, logits: Tensor) -> Tensor:
             require_finite(logits.amax(-1))
-            return sampler.perturb(logits, range(len(logits))) if sampler else logits
+            if keys is None:
+                return logits
+            drawn = draw(logits, keys, sequences.shape[1] - start, generation.temperature)
+            return torch.full_like(logits, -torch.inf).scatter_(1, drawn[:, None], 0)
 
         def has_stopped(sequences: Tensor, *_: object, **__: object) -> Tensor:
-            texts = map(self._tokens.decode, sequences[:, start:].tolist())
-            stopped = [any(stop in text for stop in generation.stop) for text in texts]
+            written = sequences[:, start:].tolist()
+            stopped = [has_stop(self._tokens.decode, generation.stop, ids) for ids in written]
             return torch.tensor(stopped, device=sequences.device)
 
         with self._evaluating(self._settings(generation)):
@@ -134,7 +139,7 @@ class GenerateRunner:
         self._inner.generation_config = settings
         self._model.eval()
         try:
-            with quiet_libraries():
+            with quiet_libraries(), widened_products(self._model.device, self._model.dtype):
                 yield
         finally:
             self._inner.generation_config = own

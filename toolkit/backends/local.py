@@ -1,22 +1,28 @@
 """Backends for models that run in this process."""
 
+import gc
 import hashlib
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import torch
 
-from toolkit.backends.batching import in_batches
+from toolkit.backends.batching import BatchLimit, in_batches
 from toolkit.backends.checkpoints import ADAPTER_CONFIG, weights_identity
 from toolkit.backends.decoding import Hypothesis, Ids, Runner
-from toolkit.backends.devices import dtype_name
+from toolkit.backends.devices import dtype_name, has_bfloat16
 from toolkit.backends.generate import GenerateRunner
 from toolkit.backends.interface import Candidate, Completion
+from toolkit.backends.sampling import SAMPLER_VERSION
 from toolkit.backends.t5 import engine
+from toolkit.backends.t5.linear import bypass_bitsandbytes
+from toolkit.backends.t5.self_check import Failure, start_checked
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.backends.weights import load_weights, refuse_if_too_large
+from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Prompt
@@ -27,11 +33,17 @@ from toolkit.specs.text_models import TransformersModel
 class LocalBackend(ABC):
     """Text in and text out, around a runner that knows only token ids."""
 
+    sampler_version = SAMPLER_VERSION
+
     def __init__(self, spec: TransformersModel, device: torch.device, dtype: torch.dtype) -> None:
         self._spec = spec
         self._device = device
         self._dtype = dtype
         self._runner: Runner | None = None
+        self._fallback: str | None = None
+        """The count that marks each row, if the engine failed its self-check."""
+        self._limits: dict[tuple[int, int], BatchLimit] = defaultdict(BatchLimit)
+        """By the number and the length of a prompt's outputs."""
 
     @cached_property
     @abstractmethod
@@ -61,6 +73,9 @@ class LocalBackend(ABC):
         }
         if not self.batch_invariant:  # then rounding depends on how the work is done
             settings |= {"device": self._device.type, "engine": spec.engine, "batch_size": spec.batch_size}
+            settings["engine_version"] = engine.VERSION if spec.engine == "auto" else None
+        if self._dtype == torch.bfloat16 and self._device.type == "cpu" and not has_bfloat16(self._device):
+            settings["products"] = "float32"
         given = {name: value for name, value in settings.items() if value is not None}
         return {**self._content(), "dtype": dtype_name(self._dtype), **given}
 
@@ -78,7 +93,8 @@ class LocalBackend(ABC):
 
     def release(self) -> None:
         """Let go of the weights. They are loaded again if they are needed."""
-        self._runner = None
+        self._runner = self._fallback = None
+        self._limits.clear()
 
     def generate(self, prompts: Sequence[Prompt], generation: Generation) -> Iterator[Completion]:
         texts, inputs = self._read(prompts, generation.max_new_tokens)
@@ -92,6 +108,7 @@ class LocalBackend(ABC):
             lambda rows: runner.search(
                 [inputs[i] for i in rows], [prompts[i].seed for i in rows], generation
             ),
+            self._limits[width, generation.max_new_tokens],
         ):
             candidates = [self._candidate(hypothesis, generation.stop) for hypothesis in found]
             written = {"output_tokens": sum(len(hypothesis.ids) for hypothesis in found)}
@@ -109,6 +126,7 @@ class LocalBackend(ABC):
             [len(ids) for ids in inputs],
             lambda length: self._spec.batch_size or runner.batch_size(length, width, steps),
             lambda rows: runner.likelihoods([inputs[i] for i in rows], [answers[i] for i in rows]),
+            self._limits[width, steps],
         ):
             ranked = sorted(zip(choices[row], scores, strict=True), key=lambda pair: -pair[1])
             candidates = [Candidate(choice, score) for choice, score in ranked]
@@ -137,6 +155,8 @@ class LocalBackend(ABC):
 
     def _counts(self, ids: Ids, backoffs: int) -> dict[str, int]:
         events = {"unknown_tokens": self.tokens.count_unknown(ids), "memory_backoffs": backoffs}
+        if self._fallback:
+            events[self._fallback] = 1
         return {"prompt_tokens": len(ids)} | {name: count for name, count in events.items() if count}
 
 
@@ -160,10 +180,26 @@ class CheckpointBackend(LocalBackend):
         return content
 
     def _start_runner(self) -> Runner:
-        model = load_weights(self._spec, self._device, self._dtype)
-        if self._spec.engine == "auto" and engine.supports(model):
-            return engine.T5Runner(model, self.tokens.tokenizer.eos_token_id)
+        model = self._load_model()
+        if self._spec.engine != "auto" or not engine.supports(model):
+            return GenerateRunner(model, self.tokens)
+        started = start_checked(model, self.tokens.tokenizer.eos_token_id, self.tokens.decode)
+        if not isinstance(started, Failure):
+            return started
+        say(f"The T5 engine failed its self-check, so `generate` runs instead: {started.reason}", "yellow")
+        self._fallback = started.count_name
+        if started.took_weights:
+            del model
+            gc.collect()
+            torch.cuda.empty_cache()
+            model = self._load_model()
         return GenerateRunner(model, self.tokens)
+
+    def _load_model(self) -> Any:
+        model = load_weights(self._spec, self._device, self._dtype)
+        if engine.is_t5(model):
+            bypass_bitsandbytes(model)
+        return model
 
 
 class InMemoryBackend(LocalBackend):

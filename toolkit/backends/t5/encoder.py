@@ -16,6 +16,8 @@ from toolkit.backends.t5.network import Network
 # Not cuDNN's kernel, which plans anew for every shape.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _ALIGNMENT = 8
+_MASKED = -1e9
+"""Finite, because the attention kernel multiplies it."""
 
 
 class Encoded(NamedTuple):
@@ -24,7 +26,7 @@ class Encoded(NamedTuple):
     states: Tensor
     """[prompts, length, model size]"""
     mask: Tensor
-    """[prompts, 1, length]: 0 at a token, minus infinity at padding."""
+    """[prompts, length, 1]: 0 at a token, minus infinity at padding."""
 
 
 def chunks(inputs: Sequence[Ids], tokens: int) -> Iterator[Sequence[Ids]]:
@@ -55,14 +57,25 @@ def encode_packed(network: Network, inputs: Sequence[Ids]) -> Encoded:
 
 
 def encode_padded(network: Network, inputs: Sequence[Ids]) -> Encoded:
+    """All prompts share one position bias, of heads × length².
+
+    Adding each prompt's mask to it would take that much memory for every prompt. Instead, queries and keys
+    get one more feature, whose product is the mask: 1 in a query, and 0 or `_MASKED` in a key.
+    """
     ids, real = pad(inputs, 0, network.device)
     extra = (0, -ids.shape[1] % _ALIGNMENT)
     ids, mask = functional.pad(ids, extra), _mask(functional.pad(real, extra), network.dtype)
     positions = torch.arange(ids.shape[1], device=network.device)
-    bias = network.encoder_bias.between(positions, positions) + mask[:, None]
+    bias = network.encoder_bias.between(positions, positions)[None]
+    mask_feature = torch.stack([torch.ones_like(mask), mask.clamp_min(_MASKED)], 2)
+    size = network.head_size
 
     def attend(projected: Tensor) -> Tensor:
-        queries, keys, values = projected.unflatten(0, ids.shape).permute(2, 0, 3, 1, 4)
+        projected = projected.unflatten(0, ids.shape)
+        widened = functional.pad(projected[:, :, :2], (0, _ALIGNMENT - size % _ALIGNMENT))
+        widened[..., size] = mask_feature
+        queries, keys = widened.permute(2, 0, 3, 1, 4)
+        values = projected[:, :, 2].transpose(1, 2)
         attended = functional.scaled_dot_product_attention(queries, keys, values, bias, scale=1.0)
         return attended.transpose(1, 2).flatten(0, 1)
 
@@ -91,4 +104,4 @@ def _attend_by_convolution(projected: Tensor, bias: Tensor) -> Tensor:
 
 
 def _mask(real: Tensor, dtype: torch.dtype) -> Tensor:
-    return torch.where(real, 0.0, -torch.inf).to(dtype)[:, None]
+    return torch.zeros_like(real, dtype=dtype).masked_fill_(~real, -torch.inf)[..., None]

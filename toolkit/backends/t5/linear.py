@@ -1,12 +1,17 @@
 """Matrix products, with the operation that follows them fused in."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from toolkit.backends.devices import has_bfloat16
+
+_FEW_ROWS = 32
 
 
 class Activation(NamedTuple):
@@ -23,14 +28,11 @@ ACTIVATIONS = {
 }
 
 
-class Linear:
-    """A layer without bias, for any device. Inputs have two dimensions."""
+class Linear(ABC):
+    """A layer without bias. Inputs have two dimensions."""
 
-    def __init__(self, weight: Tensor) -> None:
-        self._weight = weight
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return functional.linear(inputs, self._weight)
+    @abstractmethod
+    def __call__(self, inputs: Tensor) -> Tensor: ...
 
     def activated(self, inputs: Tensor, activation: Activation) -> Tensor:
         return activation.function(self(inputs))
@@ -39,14 +41,39 @@ class Linear:
         return self(inputs).mul_(factor)
 
     def plus(self, inputs: Tensor, residual: Tensor) -> Tensor:
-        return torch.addmm(residual, inputs, self._weight.T)
+        """May overwrite `residual`."""
+        return residual.add_(self(inputs))
+
+
+class PlainLinear(Linear):
+    def __init__(self, weight: Tensor) -> None:
+        self._weight = weight
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs, self._weight)
+
+    def plus(self, inputs: Tensor, residual: Tensor) -> Tensor:
+        return residual.addmm_(inputs, self._weight.T)
+
+
+class Avx2Linear(PlainLinear):
+    """With AVX2, PyTorch's own product is the faster one for many rows, and oneDNN's for few."""
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if inputs.ndim != 2 or len(inputs) > _FEW_ROWS:
+            return super().__call__(inputs)
+        # oneDNN lays out its second operand anew at each call, so the small one goes there.
+        return torch.ops.mkldnn._linear_pointwise(self._weight, inputs, None, "none", [], "").T.contiguous()
+
+    def plus(self, inputs: Tensor, residual: Tensor) -> Tensor:
+        return super().plus(inputs, residual) if len(inputs) > _FEW_ROWS else residual.add_(self(inputs))
 
 
 class PackedLinear(Linear):
     """The weight is laid out once as oneDNN's kernels read it, instead of at every call."""
 
     def __init__(self, weight: Tensor) -> None:
-        super().__init__(torch.ops.mkldnn._reorder_linear_weight(weight, 256))
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise(inputs, self._weight, None, "none", [], "")
@@ -62,10 +89,93 @@ class PackedLinear(Linear):
         return torch.ops.mkldnn._linear_pointwise.binary(inputs, residual, self._weight, None, "add")
 
 
-def linear(*weights: Tensor) -> Linear:
-    """The fastest layer for these weights. Several give their outputs side by side."""
-    weight = torch.cat(weights) if len(weights) > 1 else weights[0]
-    return PackedLinear(weight) if has_onednn(weight) else Linear(weight)
+class SideBySide(Linear):
+    """The outputs of several layers, joined."""
+
+    def __init__(self, layers: Sequence[Linear]) -> None:
+        self._layers = layers
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return torch.cat([layer(inputs) for layer in self._layers], 1)
+
+
+class Int8Linear(Linear):
+    """The 8-bit weights of a bitsandbytes layer, multiplied at the precision of the inputs."""
+
+    def __init__(self, module: Any) -> None:
+        self._weight: Tensor = module.weight.data
+        largest = module.state.SCB if module.weight.SCB is None else module.weight.SCB
+        self._scales: Tensor = largest / 127
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs, self._weight.to(inputs.dtype)).mul_(self._scales)
+
+    def matrix(self, dtype: torch.dtype) -> Tensor:
+        return self._weight.to(dtype).mul_(self._scales[:, None])
+
+
+class LoraLinear(Linear):
+    """A layer with an adapter that is not merged, as over 8-bit weights."""
+
+    def __init__(self, module: Any, dtype: torch.dtype) -> None:
+        [name] = module.active_adapters
+        self._base = from_modules(module.base_layer, dtype=dtype)
+        self._base_matrix = matrix_reader(module.base_layer, dtype)
+        self._down: Tensor = module.lora_A[name].weight.to(dtype)
+        self._up: Tensor = (module.lora_B[name].weight * module.scaling[name]).to(dtype)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return self._base(inputs).addmm_(functional.linear(inputs, self._down), self._up.T)
+
+    def matrix(self) -> Tensor:
+        return torch.addmm(self._base_matrix(), self._up, self._down)
+
+
+def linear(weight: Tensor) -> Linear:
+    """The fastest layer for this weight."""
+    if not has_onednn(weight):
+        return PlainLinear(weight)
+    return PackedLinear(weight) if has_avx512() else Avx2Linear(weight)
+
+
+def from_modules(*modules: Any, dtype: torch.dtype, fuse: bool = False) -> Linear:
+    """Several modules give their outputs side by side. With `fuse`, their weights are copied into one."""
+    if len(modules) > 1:
+        if fuse and all(type(module) is torch.nn.Linear for module in modules):
+            return linear(torch.cat([module.weight for module in modules]).to(dtype))
+        return SideBySide([from_modules(module, dtype=dtype) for module in modules])
+    [module] = modules
+    if _is_lora(module):
+        return LoraLinear(module, dtype)
+    return Int8Linear(module) if _is_int8(module) else linear(module.weight.to(dtype))
+
+
+def matrix_reader(module: Any, dtype: torch.dtype) -> Callable[[], Tensor]:
+    """Gives the module's whole weight. That of an 8-bit or adapted module is computed at each call."""
+    if _is_lora(module):
+        return LoraLinear(module, dtype).matrix
+    if _is_int8(module):
+        return partial(Int8Linear(module).matrix, dtype)
+    weight = module.weight.to(dtype)
+    return lambda: weight
+
+
+def has_only_plain_lora(model: Any) -> bool:
+    """Whether each unmerged adapter is a product of two matrices on a linear layer: no DoRA, no bias."""
+    return all(
+        isinstance(module.base_layer, torch.nn.Linear)
+        and not module.lora_variant
+        and not any(module.lora_bias.values())
+        for module in model.modules()
+        if _is_lora(module)
+    )
+
+
+def bypass_bitsandbytes(model: Any) -> None:
+    """Its 8-bit product casts the inputs to float16, which T5's activations overflow. T5 has no biases."""
+    for module in model.modules():
+        if not _is_lora(module) and _is_int8(module):
+            module.forward = Int8Linear(module)
 
 
 def grouped_product(inputs: Tensor, weights: Tensor) -> Tensor:
@@ -89,5 +199,20 @@ def has_onednn(tensor: Tensor) -> bool:
         and torch.backends.mkldnn.is_available()
         and bool(torch.backends.mkldnn.enabled)
         and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        and (tensor.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        and (
+            tensor.dtype == torch.float32
+            or (has_bfloat16(tensor.device) and has_avx512() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        )
     )
+
+
+def has_avx512() -> bool:
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX512")
+
+
+def _is_lora(module: Any) -> bool:
+    return hasattr(module, "lora_A")
+
+
+def _is_int8(module: Any) -> bool:
+    return isinstance(module, torch.nn.Linear) and module.weight.dtype == torch.int8
