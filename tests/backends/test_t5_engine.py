@@ -9,7 +9,7 @@ import pytest
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from toolkit.backends.t5 import engine
+from toolkit.backends.t5 import encoder, engine, linear
 from toolkit.core.records import Prompt, Runtime
 from toolkit.data.loading import load_dataset
 from toolkit.prompting.prompts import PromptBuilder
@@ -42,6 +42,7 @@ def reference(weights, prompts, **search):
 
 
 def found(completions):
+    assert not [name for own in completions for name in own.counts if name.startswith("generate_after")]
     texts = [[one.text for one in own.candidates] for own in completions]
     return texts, [one.score or 0 for own in completions for one in own.candidates]
 
@@ -83,6 +84,15 @@ def test_real_articles_equal_generate(corpus, backend, complete):
     prompts = PromptBuilder(task, list, Runtime()).render(examples)
     expected = reference("google/flan-t5-small", prompts, max_new_tokens=24)
     assert found(complete(backend("google/flan-t5-small"), prompts, max_new_tokens=24)) == expected
+
+
+@pytest.mark.parametrize("avx512", [False, True])
+def test_the_products_of_either_kind_of_cpu(avx512, tiny, backend, prompts, complete, monkeypatch):
+    for module in (linear, encoder):
+        monkeypatch.setattr(module, "has_avx512", lambda: avx512)
+    search = {"max_new_tokens": 8, "num_beams": 3}
+    completions = complete(backend(tiny["mt5"]), prompts[:4], **search)
+    assert found(completions) == reference(tiny["mt5"], prompts[:4], **search)
 
 
 @pytest.mark.parametrize("layers", ["gelu", "gated-silu", "gated-relu", "tanh"])

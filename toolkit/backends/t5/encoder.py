@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from toolkit.backends.decoding import Ids, concatenate, pad
-from toolkit.backends.t5.linear import grouped_product, has_onednn
+from toolkit.backends.t5.linear import grouped_product, has_avx512, has_onednn
 from toolkit.backends.t5.network import Network
 
 # Not cuDNN's kernel, which plans anew for every shape.
@@ -43,8 +43,7 @@ def encode_packed(network: Network, inputs: Sequence[Ids]) -> Encoded:
     lengths = [len(ids) for ids in inputs]
     positions = torch.arange(max(lengths), device=network.device)
     bias = network.encoder_bias.between(positions, positions)
-    by_convolution = network.dtype == torch.float32 and has_onednn(bias)
-    attend_one = _attend_by_convolution if by_convolution else _attend_by_products
+    attend_one = _fastest_attention(bias)
 
     def attend(projected: Tensor) -> Tensor:
         return torch.cat(
@@ -90,6 +89,18 @@ def _layers(network: Network, ids: Tensor, attend: Callable[[Tensor], Tensor]) -
         projected = attention.query_key_value(attention.norm(hidden)).unflatten(1, (3, network.heads, -1))
         hidden = feed_forward(attention.output.plus(attend(projected).flatten(1), hidden))
     return network.encoder_norm(hidden)
+
+
+def _fastest_attention(bias: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    if bias.dtype != torch.float32:
+        return _attend_by_products
+    return _attend_by_convolution if has_onednn(bias) and has_avx512() else _attend_fused
+
+
+def _attend_fused(projected: Tensor, bias: Tensor) -> Tensor:
+    queries, keys, values = projected[None].permute(2, 0, 3, 1, 4)
+    attended = functional.scaled_dot_product_attention(queries, keys, values, bias[None], scale=1.0)
+    return attended[0].transpose(0, 1)
 
 
 def _attend_by_products(projected: Tensor, bias: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Matrix products, with the operation that follows them fused in."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -20,10 +21,19 @@ class Activation(NamedTuple):
     onednn_algorithm: str = ""
 
 
+def _tanh_gelu(inputs: Tensor) -> Tensor:
+    """On a CPU, PyTorch's tanh is slow. This is the same function, since 1 + tanh(u) = 2 sigmoid(2u)."""
+    if not inputs.is_cpu or inputs.dtype != torch.float32:
+        return functional.gelu(inputs, approximate="tanh")
+    factor = 2 * math.sqrt(2 / math.pi)
+    polynomial = torch.addcmul(inputs.new_full((), factor), inputs, inputs, value=0.044715 * factor)
+    return polynomial.mul_(inputs).sigmoid_().mul_(inputs)
+
+
 ACTIVATIONS = {
     "relu": Activation(functional.relu, "relu"),
     "gelu": Activation(functional.gelu, "gelu", "none"),
-    "gelu_new": Activation(partial(functional.gelu, approximate="tanh"), "gelu", "tanh"),
+    "gelu_new": Activation(_tanh_gelu, "gelu", "tanh"),
     "silu": Activation(functional.silu, "swish"),
 }
 
