@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from toolkit.evaluation.naming import own_model_warnings
-from toolkit.proofs.parts import prover_model, teaching_task, verifier_model
-from toolkit.specs.loading import load_model, load_task, load_tasks
+from toolkit.specs.loading import load_model
 
 RETRIEVE = ("eval", "--task", "entailmentbank_retrieval", "--split", "sample", "--limit", 1, "--json")
 
@@ -55,24 +54,16 @@ def test_a_hidden_model_is_named_in_the_run(cli):
     assert not warned(cli(*RETRIEVE, "--model", "builtin:bm25"), "own_model")
 
 
-def test_built_in_systems_and_groups_keep_their_parts():
+def test_hidden_parts_of_a_built_in_system_are_named():
     shipped = load_model("nlproofs")
-    for name in (shipped.prover.model, shipped.search.verifier):
+    assert not own_model_warnings("nlproofs", shipped, {})
+    parts = [shipped.prover.model, shipped.search.verifier]
+    for name in parts:
         write(f"models/{name}.yaml", f"extends: {name}\nweights: example/other")
-    for name in ("qqa", "entailmentbank_task2"):
-        write(f"tasks/{name}.yaml", f"extends: {name}")
-    write("models/longer.yaml", "extends: nlproofs\nmax_steps: 30")
-    for name in ("nlproofs", "longer"):
-        system = load_model(name)
-        parts = prover_model(system.prover), verifier_model(system.search)
-        assert "example/other" not in [part.weights for part in parts]
-        assert teaching_task(system, load_task("entailmentbank_task3")).is_builtin
-        assert not own_model_warnings(name, system, {})
-    assert all(task.is_builtin for task in load_tasks("quantitative101"))
-
-    write("models/own.yaml", f"extends: nlproofs\nprover: {{model: {shipped.prover.model}}}")
-    [warning] = own_model_warnings("own", load_model("own"), {})
-    assert shipped.prover.model in warning.message
+    write("tasks/entailmentbank_task2.yaml", "extends: entailmentbank_task2")
+    warnings = own_model_warnings("nlproofs", load_model("nlproofs"), {})
+    for name, warning in zip([*parts, "entailmentbank_task2"], warnings, strict=True):
+        assert name in warning.message
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Each seed has weights of its own, and a run scores the ones that it names."""
 
+import gc
 import json
 import shutil
 from pathlib import Path
@@ -11,6 +12,13 @@ pytestmark = pytest.mark.usefixtures("project")
 
 EVAL = ("eval", "--task", "colours", "--model", "t5-lora")
 SHORT = ("--set", "recipe.max_steps=1")
+
+
+@pytest.fixture(autouse=True)
+def _quick_collections(tiny_weights):
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 def records(outcome):
@@ -49,6 +57,7 @@ def test_plain_eval_takes_the_latest_training(cli, train, evaluate):
 def test_training_on_from_an_adapter_scores_the_result(train, evaluate):
     train("t5-lora", "--out", "first", max_steps=1)
     run = evaluate("t5-lora", "--train", "--set", "adapter=first", *SHORT)
+    assert "--train" in run["command"].split()
     assert "; then " in run["training"][0]["budget"]
     assert run["model"] == evaluate("t5-lora")["model"] != evaluate("first")["model"]
 
@@ -71,3 +80,11 @@ def test_each_variant_gets_a_training_and_a_row(cli):
     assert "t5-lora (plain)" in table
     assert "t5-lora (asking)" in table
     assert "±" not in table
+    assert "different variants" in cli(*EVAL, "--variant", "plain", "--set", "variant=asking", status=2).err
+
+
+def test_weights_trained_without_the_chat_template_are_scored_without_it(train, evaluate, tiny_weights):
+    base = shutil.copytree(tiny_weights / "causal", Path("base").resolve())
+    (base / "chat_template.jinja").write_text("the {{ messages[0].content }}")
+    train("causal-lora", "--set", f"weights={base}", "--set", "chat=false", "--out", "mine", max_steps=1)
+    assert evaluate("mine")["model"]["chat"] is False

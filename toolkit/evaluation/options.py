@@ -64,7 +64,10 @@ def runtime_of(options: RunOptions) -> Runtime:
 def command_line(verb: str, options: Mapping[str, Any]) -> str:
     words = ["toolkit", verb]
     for name, value in options.items():
-        if value is None or name in ("train", "ray_address") or (name, value) == ("protocol", "default"):
+        if value is None or name == "ray_address" or (name, value) == ("protocol", "default"):
+            continue
+        if name == "train":
+            words += ["--train"] if value else []
             continue
         if isinstance(value, Mapping):
             value = [f"{key}={to_json(inner, fallback=str).decode()}" for key, inner in value.items()]

@@ -106,6 +106,7 @@ def _plan(
         else model_name,
         **options,
         "seed": seed,
+        "train": bool(overrides.recipe) or None,  # without which a recipe is refused
     }
     record = new_record(
         task,
@@ -130,6 +131,8 @@ def _task_for(
     """The task in the variant that the model was trained on, with the model's own decoding settings."""
     if isinstance(model, TextModel):
         changes = {f"generation.{key}": value for key, value in model.generation.items()} | changes
+    if (chosen := options.get("variant")) and changes.get("variant", chosen) != chosen:
+        raise InputError("--variant and --set variant name different variants. Give only --variant.")
     task = load_task(name, options.get("variant"), changes)
     if options.get("variant") or "variant" in changes or isinstance(model, SuppliedModel):
         return task

@@ -1,4 +1,4 @@
-"""Keeping the names in a built-in spec from leading to a user's file of the same name."""
+"""Telling built-in specs from the user's files of the same names."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,20 +9,9 @@ from toolkit.core.places import BUILTIN
 PREFIX = "builtin:"
 """Before a name, it passes over the user's files."""
 
-# The kind of spec that a key names, by the end of the key's path.
-_NAMING_KEYS = {
-    ("metrics",): "metrics",
-    ("tasks",): "tasks",
-    ("trained_on",): "tasks",
-    ("starts_from",): "tasks",
-    ("prover", "model"): "models",
-    ("verifier",): "models",
-    ("retriever",): "models",
-}
-
 
 def is_builtin_folder(folder: Path) -> bool:
-    return folder.resolve() in [(BUILTIN / kind).resolve() for kind in set(_NAMING_KEYS.values())]
+    return folder.resolve() in [(BUILTIN / kind).resolve() for kind in ("tasks", "models", "metrics")]
 
 
 def is_builtin_name(kind: str, name: str) -> bool:
@@ -42,17 +31,14 @@ def unhidden(kind: str, name: str) -> str:
     return PREFIX + name if is_hidden(kind, name) else name
 
 
-def with_builtin_names(value: Any, keys: tuple[str, ...] = ()) -> Any:
-    """A spec's content, with each name in it leading to the built-in spec."""
-    if isinstance(value, Mapping):
-        return {key: with_builtin_names(inner, (*keys, key)) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [with_builtin_names(inner, keys) for inner in value]
-    return unhidden(kind, value) if isinstance(value, str) and (kind := kind_named_by(keys)) else value
-
-
-def kind_named_by(keys: tuple[str, ...]) -> str | None:
-    return _NAMING_KEYS.get(keys[-2:]) or _NAMING_KEYS.get(keys[-1:])
+def with_builtin_metrics(content: Mapping[str, Any]) -> dict[str, Any]:
+    """A task's content, with its metrics and those of its variants leading to the built-in ones."""
+    changes: dict[str, Any] = {}
+    if "metrics" in content:
+        changes["metrics"] = [unhidden("metrics", name) for name in content["metrics"]]
+    if variants := content.get("variants"):
+        changes["variants"] = {name: with_builtin_metrics(own or {}) for name, own in variants.items()}
+    return {**content, **changes}
 
 
 def texts(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:

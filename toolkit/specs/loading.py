@@ -12,7 +12,7 @@ from toolkit.core.files import read_text
 from toolkit.core.places import BUILTIN
 from toolkit.specs.api_models import shutdown_advice
 from toolkit.specs.base import Spec
-from toolkit.specs.builtin import PREFIX, is_builtin_folder, texts, with_builtin_names
+from toolkit.specs.builtin import PREFIX, is_builtin_folder, texts, with_builtin_metrics
 from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_document
 from toolkit.specs.metric import Metric
 from toolkit.specs.model import MODEL_KINDS, Model
@@ -202,7 +202,7 @@ def _layers(documents: Sequence[Document]) -> list[Layer]:
         content = {"name": document.path.stem} | document.content
         content.pop("extends", None)
         if is_builtin_folder(document.path.parent):
-            content = with_builtin_names(content)
+            content = with_builtin_metrics(content)
         layers.append(Layer(str(document.path), content, document.lines))
     return layers
 

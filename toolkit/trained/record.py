@@ -28,6 +28,8 @@ class TrainedRecord(BaseModel):
     precision: str
     """float32, bfloat16, or int8 for an adapter over 8-bit weights."""
     prompt_fingerprint: str = ""
+    chat: bool | None = None
+    """The model's `chat` key during the training."""
     data_fingerprint: str
     rows: int
     """Trained or selected on."""

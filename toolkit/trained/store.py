@@ -202,7 +202,7 @@ def resolve_trained(
     fold: int | None = None,
     seed: TrainingSeed | None = None,
 ) -> tuple[TransformersModel, TrainedRecord | None]:
-    """The model with its trained weights or adapter filled in, at the precision they were trained in."""
+    """The model with its trained weights or adapter filled in, and the precision and `chat` they had."""
     if not (seed and seed.required):
         model = _with_published(model, task, split, fold)
     if model.awaits_training:
@@ -220,6 +220,8 @@ def resolve_trained(
     changes: dict[str, object] = {"adapter": folder} if is_adapter else {"weights": folder, "revision": None}
     if is_adapter and record.base == model.weights:
         changes["revision"] = model.revision or record.base_revision
+    if model.chat is None:
+        changes["chat"] = record.chat
     if record.precision == "int8":
         changes["quantization"] = "int8"
     else:

@@ -179,6 +179,7 @@ class Job:
             base_revision=revision,
             precision=precision,
             prompt_fingerprint=prompt_fingerprint(self.task),
+            chat=getattr(self.model, "chat", None),
             data_fingerprint=self.data_fingerprint,
             rows=len(self.rows),
             seed=self.runtime.seed,
