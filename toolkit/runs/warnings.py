@@ -22,7 +22,7 @@ DISQUALIFYING = ("gold_in_prompt", "contaminated")
 """The kinds that keep a run off the leaderboard."""
 OF_THE_OUTPUTS = (
     *(*DISQUALIFYING, "constant_prompt", "other_prompt", "capped", "cut_prompts"),
-    *("filtered_rows", "refused_rows", "empty_replies", "other_decoding"),
+    *("filtered_rows", "refused_rows", "empty_replies", "other_decoding", "own_model"),
 )
 """The kinds that stay true of the outputs, however they are scored."""
 _NEARLY_ALL = 0.9
@@ -184,7 +184,7 @@ def _empty_replies(run: ScoredRun) -> Iterator[str]:
 def _other_decoding(run: ScoredRun) -> Iterator[str]:
     whole = {"model": run.record.model, "generation": run.task.generation.model_dump()}
     for part in run.record.model.get("provers", [whole]):
-        if "server" not in (model := part["model"]):
+        if "server" not in (model := part["model"]) or "generation" not in part:
             continue
         name, generation = model["model"], part["generation"]
         if generation["num_beams"] > 1:
