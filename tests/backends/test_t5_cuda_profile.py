@@ -1,6 +1,7 @@
 """The engine as it runs on CUDA, on a stand-in for graphs and streams and on fake tensors."""
 
 import copy
+import random
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import patch
@@ -11,11 +12,33 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from transformers import AutoModelForSeq2SeqLM, T5Config, T5ForConditionalGeneration
 
 from benchmarks.simulated_cuda import CaptureError, SimulatedCuda
-from benchmarks.steps import count, narrow_model, random_prompts
+from benchmarks.steps import count
 from toolkit.backends.t5 import engine, search
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.backends.t5.profiles import PROFILES
 from toolkit.specs.generation import Generation
+
+
+def narrow_model():
+    """Random weights, two layers on each side. Its outputs end at different lengths, or at the cap."""
+    shape = {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_heads": 2, "num_layers": 2, "vocab_size": 128}
+    model = AutoModelForSeq2SeqLM.from_config(
+        T5Config(**shape, feed_forward_proj="gated-gelu", decoder_start_token_id=0)
+    )
+    generator = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight.normal_(float(weight.ndim == 1), 0.5, generator=generator)
+        model.lm_head.weight = torch.nn.Parameter(3 * torch.randn(128, 32, generator=generator))
+        model.lm_head.weight[1] *= 2.5
+    return model.eval()
+
+
+def random_prompts(count, median_length):
+    generator = random.Random(0)
+    lengths = [round(median_length * generator.lognormvariate(0, 0.35)) for _ in range(count)]
+    return [generator.choices(range(2, 128), k=length) for length in lengths]
+
 
 CUDA = replace(PROFILES["cuda"], encoder_tokens=100, fewest_prompts=2, first_visible_steps=8)
 PROMPTS = sorted(random_prompts(18, median_length=14), key=len, reverse=True)

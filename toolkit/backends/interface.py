@@ -47,7 +47,7 @@ class Completion:
     candidates: Sequence[Candidate]
     """Best first."""
     counts: Mapping[str, int] = field(default_factory=dict)
-    """prompt_tokens, output_tokens, unknown_tokens, memory_backoffs."""
+    """prompt_tokens, output_tokens, unknown_tokens, memory_backoffs, generate_after_engine_*."""
 
     @property
     def failure(self) -> Failure | None:

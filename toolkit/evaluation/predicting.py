@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from toolkit.backends.loading import release_backends
+from toolkit.backends.resuming import by_one_engine
 from toolkit.core.console import progress, say
 from toolkit.core.errors import InputError, ToolkitError, listed
 from toolkit.core.records import Example, Prediction
@@ -47,6 +48,8 @@ def predict_missing(plan: Plan, writer: RunWriter) -> None:
             continue
         with _timed(writer, "load_s"):
             predictions = _start(plan, fold, blocks)
+        if not system.batch_invariant:
+            predictions = by_one_engine(predictions, saved)
         title = f"{plan.task.name}{f' fold {fold}' if fold else ''}"
         with _timed(writer, "predict_s"), progress(title, len(examples), len(saved)) as advance:
             for _ in writer.add(_setting_aside(predictions, failed)):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolkit.backends.interface import Backend, Completion
+from toolkit.backends.resuming import sampler_identity
 from toolkit.core.records import Prompt
 from toolkit.proofs.demonstrations import Demonstrator
 from toolkit.proofs.formats import unquote, write_query
@@ -22,7 +23,7 @@ class TextProver:
 
     def identity(self) -> dict[str, Any]:
         return self._spec.model_dump(mode="json", exclude={"model", "demonstrations"}) | {
-            "model": self.backend.identity(),
+            "model": self.backend.identity() | sampler_identity(self.backend, self._spec.generation),
             "demonstrations": self._demonstrator and self._demonstrator.identity(),
         }
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from toolkit.backends.batching import in_batches
+from toolkit.backends.batching import BatchLimit, in_batches
 from toolkit.backends.checkpoints import loading, pretrained, weights_identity
 from toolkit.backends.decoding import require_finite
 from toolkit.backends.devices import choose_device, choose_dtype, dtype_name
@@ -66,6 +66,7 @@ class StepVerifier:
         self._device = choose_device(runtime.device)
         self._dtype = choose_dtype(runtime.dtype, self._device)
         self._network: Any = None
+        self._limit = BatchLimit()
         release_with_backends(self)
 
     @property
@@ -99,5 +100,6 @@ class StepVerifier:
             return logits.sigmoid().tolist()
 
         lengths = [self._encoder.length(step) for step in steps]
-        found = {row: value for row, value, _ in in_batches(lengths, lambda most: tokens // most, verdicts)}
+        batches = in_batches(lengths, lambda most: tokens // most, verdicts, self._limit)
+        found = {row: value for row, value, _ in batches}
         return [found[row] for row in range(len(steps))]

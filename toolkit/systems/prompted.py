@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from toolkit.backends.interface import Backend, NegotiatingBackend
+from toolkit.backends.resuming import sampler_identity
 from toolkit.core.records import Example, Prediction
 from toolkit.prompting.prompts import FittedPrompt, PromptBuilder
 from toolkit.specs.task import Task
@@ -30,7 +31,8 @@ class PromptedSystem:
         return self._backend.batch_invariant
 
     def identity(self) -> dict[str, Any]:
-        return self._backend.identity() | self._builder.identity()
+        sampler = sampler_identity(self._backend, self._task.generation)
+        return self._backend.identity() | sampler | self._builder.identity()
 
     def negotiate(self, examples: Sequence[Example]) -> bool:
         if not isinstance(self._backend, NegotiatingBackend) or self._task.answer.choose == "likelihood":
