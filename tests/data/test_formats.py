@@ -111,6 +111,19 @@ def test_fields_reach_into_objects_and_lists():
     assert toolkit.score(task, ["6"]).metrics["accuracy"].value == 100
 
 
+def test_of_two_spellings_of_a_name_the_exact_one_is_the_field():
+    save("n.json", as_json([{"n": "5", "N": "6"}]))
+    task = write("n.yaml", "data: {splits: {test: n.json}}\nanswer: {gold: '{{ n }}'}")
+    assert toolkit.score(task, ["5"]).metrics["accuracy"].value == 100
+
+
+def test_a_join_by_a_field_that_the_rows_lack_is_refused(cli):
+    review_task()
+    data = "data: {fields: {verdict: verdict}, join: {task: reviews, key: text, fields: {v: verdict}}}"
+    write("tasks/joined.yaml", f"extends: reviews\nprompt: null\n{data}")
+    assert "no field 'text' to join by" in cli("validate", "joined", status=2).err
+
+
 STRAY_QUOTES = 'text\tverdict\nFine\tgood\n"Wow\tgood\nCold\tbad\nA pizza of 12"\tbad\n'
 
 
@@ -127,6 +140,12 @@ STRAY_QUOTES = 'text\tverdict\nFine\tgood\n"Wow\tgood\nCold\tbad\nA pizza of 12"
         ("a.xlsx", workbook(s=[*TABLE, ["Hm", "god"]]), "a.xlsx, sheet 's', row 6: the gold answer 'god'"),
         ("a.xlsx", workbook(s=[*TABLE, ["=A2", "bad"]]), "A6 holds a formula that was never computed"),
         ("a.xlsx", workbook(s=[*TABLE, ["#N/A", "bad"]]), "A6 holds the error #N/A"),
+        (
+            "a.xlsx",
+            workbook(s=[*TABLE, ["Total:", "bad"]]),
+            "row 6: this looks like a row of units or totals",
+        ),
+        ("a.csv", b"text,verdict\n,good\nFine,good", "line 2: this looks like a row of units"),
         ("a.xlsx", workbook(), "there are no rows"),
         ("a.xlsx", b"PK", "not a readable .xlsx file"),
         ("a.json", as_json({"train": ROWS, "test": ROWS}), "Name one, as in 'a.json#train'"),

@@ -239,3 +239,23 @@ def test_an_output_inside_a_list_or_an_object_is_read(score, row, options):
 def test_several_outputs_in_a_cell_are_refused(score):
     rows = [{"output": str(["0", gold])} for gold in make_task()[0]]
     assert "line 1: a prediction is one text" in score(rows, status=2)
+
+
+def test_a_runs_predictions_suit_corrected_gold_but_not_other_rows(cli):
+    golds, outputs = make_task()
+    command = [
+        "score",
+        "--task",
+        "own",
+        "--predictions",
+        toolkit.score("own", outputs).folder / "predictions.jsonl",
+    ]
+    make_task(golds=["0", *golds[1:]])
+    assert cli(*command, "--json").json["metrics"]["accuracy"]["value"] == pytest.approx(100 * 107 / ROWS)
+    make_task(text=[f"another question {row}" for row in range(ROWS)])
+    assert "answers other rows" in cli(*command, status=2).err
+
+
+def test_a_copy_of_the_gold_with_a_gap_is_still_one(score):
+    golds, _ = make_task()
+    assert "in nearly every row" in score([{"answer": gold} for gold in [None, *golds[1:]]], status=2)

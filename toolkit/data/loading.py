@@ -11,7 +11,7 @@ from toolkit.core.hashing import digest_all
 from toolkit.core.records import Dataset, Example
 from toolkit.data.identity import content_key
 from toolkit.data.sources import find_file, obtain_file
-from toolkit.data.tables import Row, Table, read_json, read_table
+from toolkit.data.tables import Row, Table, is_sheet, read_json, read_table
 from toolkit.data.templates import optional_variables, plain_name, render_fields, variables
 from toolkit.specs.loading import builtin_task, load_task
 from toolkit.specs.task import Join, Source, Task
@@ -159,18 +159,37 @@ def _read_examples(
 
 
 def _named_fields(task: Task, table: Table) -> list[Row]:
-    columns = task.data.fields or {name: column for column in table.columns() if (name := plain_name(column))}
-    needed = columns.keys() if task.data.fields else _needed_fields(task)
-    values = [table.column(column, required=name in needed) for name, column in columns.items()]
-    if not task.data.fields:
-        shown = [column for name, column in zip(columns, values, strict=True) if name in needed]
-        for position, row in enumerate(zip(*shown, strict=True)):
-            if row.count(None) == len(row):
-                raise InputError(f"{table.place(position)}: all that the prompt shows of this row is null.")
-    values = [["" if value is None else value for value in column] for column in values]
-    if not values:
+    # Of `Answer` and `answer`, the second keeps its name.
+    spelt = sorted(table.columns(), key=lambda column: column == plain_name(column))
+    by_name = {plain_name(column): column for column in spelt}
+    columns = task.data.fields or {name: by_name[name] for name in map(plain_name, table.columns()) if name}
+    if not columns:
         raise InputError(f"{table.path}: no column has a name.")
-    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+    needed = _needed_fields(task)
+    values = {
+        name: table.column(column, required=bool(task.data.fields) or name in needed)
+        for name, column in columns.items()
+    }
+    shown = [values[name] for name in values if plain_name(name) in needed]
+    for position, cells in enumerate(zip(*shown, strict=True)):
+        if not task.data.fields and cells.count(None) == len(cells):
+            raise InputError(f"{table.place(position)}: all that the prompt shows of this row is null.")
+    if shown and is_sheet(table.path):
+        _refuse_margins(table, shown)
+    filled = (["" if value is None else value for value in column] for column in values.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*filled, strict=True)]
+
+
+def _refuse_margins(table: Table, shown: Sequence[Sequence[str]]) -> None:
+    """People put a row of units under a sheet's header, and one of totals at its end."""
+    for position, names in ((0, {""}), (len(table.rows) - 1, {"", "total", "totals", "grand_total", "sum"})):
+        if all(
+            not (cell := column[position].strip()) or (plain_name(cell) or cell) in names for column in shown
+        ):
+            raise InputError(
+                f"{table.place(position)}: this looks like a row of units or totals, since the prompt would "
+                "show no text of it. Remove it or, if it is an example, save the file as JSON Lines."
+            )
 
 
 def _needed_fields(task: Task) -> set[str]:
@@ -183,11 +202,13 @@ def _join(rows: list[Row], others: list[Row], join: Join, table: Table, partner:
         if name not in others[0]:
             raise InputError(f"{join.task} has no field '{name}'. {did_you_mean(name, others[0])}")
     if join.key:
+        if join.key not in rows[0]:
+            raise InputError(f"there is no field '{join.key}' to join by. {did_you_mean(join.key, rows[0])}")
         matches = defaultdict(list)
         for other in others:
             matches[str(other[join.key])].append(other)
         for row in rows:
-            found = matches.get(str(row.get(join.key)), [])
+            found = matches.get(str(row[join.key]), [])
             row |= {name: [other[field] for other in found] for name, field in join.fields.items()}
         return
     if len(rows) != len(others):

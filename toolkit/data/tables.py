@@ -57,6 +57,10 @@ class Table:
             self.rows.pop()
 
 
+def is_sheet(path: Path) -> bool:
+    return format_suffix(path) in (".csv", ".tsv", ".xlsx")
+
+
 def read_table(
     path: Path, expected: Collection[str] = (), *, part: str | None = None, allow_bare: bool = False
 ) -> Table:

@@ -12,19 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.core.errors import InputError
-from toolkit.core.files import format_suffix, split_part
+from toolkit.core.files import split_part
 from toolkit.core.records import Dataset, Example, Prediction
-from toolkit.data.tables import BARE, Table, read_table
+from toolkit.data.tables import BARE, Table, is_sheet, read_table
 from toolkit.data.templates import plain_name
 from toolkit.data.values import number_value, same_number
 from toolkit.exchange import coding, columns
-from toolkit.exchange.alignment import align, require_count, squeezed
+from toolkit.exchange.alignment import align, refuse_other_run, require_count, squeezed
 from toolkit.exchange.lines import read_lines, refuse_rows
 from toolkit.exchange.shifts import GoldFit
 from toolkit.scoring.trees.parsing import proof_line
 from toolkit.specs.task import Task
 
 _CONTEXT_COLUMNS = ("worldtree_provenance", "meta.triples", "context", "output")
+_NEARLY_ALL = 0.98
 _SENTENCE_ID = re.compile(r"(?:^|\s)(sent\d+): ")
 
 
@@ -40,9 +41,10 @@ class Importer:
     def read_file(self, path: Path) -> list[Prediction]:
         file, part = (str(path), None) if path.exists() else split_part(str(path))
         path, kind, names = Path(file), self.task.answer.type, columns.header_names(self.task)
+        refuse_other_run(path, self.dataset)
         table = None if self.column else read_lines(path, names, proofs=kind == "proof")
         if table is None:
-            is_bare_allowed = not self.column or format_suffix(path) not in (".csv", ".tsv", ".xlsx")
+            is_bare_allowed = not (self.column and is_sheet(path))
             table = read_table(path, {*names, self.column or BARE}, part=part, allow_bare=is_bare_allowed)
         if table.is_bare:
             if kind == "facts":
@@ -118,9 +120,10 @@ class Importer:
         pairs = list(zip(texts, (example.gold for example in self.dataset.examples), strict=True))
         if self.task.answer.type == "numeral":
             pairs = [(text, gold) for text, gold in pairs if number_value(gold) is not None] or pairs
-        if all(squeezed(text) == squeezed(gold) or same_number(text, gold) for text, gold in pairs):
+        equal = sum(squeezed(text) == squeezed(gold) or same_number(text, gold) for text, gold in pairs)
+        if equal >= _NEARLY_ALL * len(pairs):
             raise InputError(
-                f"{table.path}: '{column}' equals the gold in every row. "
+                f"{table.path}: '{column}' equals the gold in {'nearly ' * (equal < len(pairs))}every row. "
                 f"If it really holds predictions, say so with --column {column}"
             )
 
