@@ -198,6 +198,7 @@ class _Trainer(Trainer, Generic[Row]):
                 loss = loss * (scale * self._weight(batch))
                 self.accelerator.backward(loss)
             total += loss.detach()
+            release_if_scarce()
         return total
 
     def ways_to_save_memory(self) -> str:
@@ -239,7 +240,6 @@ class _Trainer(Trainer, Generic[Row]):
     def _after_step(self, step: int) -> bool:
         """Report and evaluate when it is time. Returns whether to save a checkpoint."""
         self.advance(1)
-        release_if_scarce()
         recipe, steps = self.job.recipe, self.plan.steps
         interval = math.ceil(self.plan.steps_per_epoch / recipe.evaluations_per_epoch)
         evaluates = bool(self.objective.held_out) and (step % interval == 0 or step == steps)
