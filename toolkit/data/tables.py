@@ -1,6 +1,7 @@
 """Rows from JSON, CSV, Excel and Parquet files, with numbers as the text they were written as."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
@@ -16,6 +17,7 @@ from toolkit.data.templates import plain_name
 BARE = "output"
 """The column of values that a file gives no name."""
 
+_FIRST_LINE = re.compile(r"\s*+(.++)\s++\S")
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
 Row = dict[str, Any]
 
@@ -143,12 +145,12 @@ def _parse_json(text: str, path: Path, first_line: int = 1) -> Any:
 def _read_json_rows(path: Path, expected: Set[str], part: str | None) -> Table:
     text, is_json = read_text(path, limit=MAX_BYTES), format_suffix(path) == ".json"
     # Both layouts go by both suffixes.
-    opening, _, rest = text.strip().partition("\n")
-    is_list = opening.startswith("[") and (is_json or text.lstrip("[ \t\n").startswith("{"))
-    is_object = opening.startswith("{") and (is_json or opening.strip() == "{")
-    if rest and (is_list or is_object):
+    opening = text[:1000].lstrip()
+    is_list = opening.startswith("[") and (is_json or opening[1:].lstrip().startswith("{"))
+    is_object = opening.startswith("{" if is_json else "{\n")
+    if first_of_several := _FIRST_LINE.match(text):
         with suppress(ValueError, RecursionError):
-            _decode(opening)
+            _decode(first_of_several[1])
             is_list = is_object = False
     if is_list and not part:
         return Table(path, _parse_json(text, path))

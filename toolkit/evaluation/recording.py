@@ -22,7 +22,7 @@ from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
 
 # The kinds that `notes` held before there were `warnings`, and still holds for the programs that read it.
-_ALSO_NOTES = ("own_task", "gold_in_prompt", "constant_prompt", "respelt_numbers", "shifted_rows")
+_ALSO_NOTES = ("own_task", "gold_in_prompt", "constant_prompt", "respelt_numbers")
 
 
 def chosen_metrics(task: Task, names: Sequence[str] | None = None) -> list[Metric]:

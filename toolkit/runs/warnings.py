@@ -26,7 +26,6 @@ OF_THE_OUTPUTS = (
 )
 """The kinds that stay true of the outputs, however they are scored."""
 _NEARLY_ALL = 0.9
-_FEWEST_SHIFTED = 4
 
 
 @dataclass(frozen=True)
@@ -250,23 +249,3 @@ def _respelt_numbers(run: ScoredRun) -> Iterator[str]:
             f"row {example.index} has {answer} for {example.gold}. "
             "If a spreadsheet or pandas rewrote them, keep that column as text."
         )
-
-
-@_finds("shifted_rows")
-def _shifted_rows(run: ScoredRun) -> Iterator[str]:
-    """A stray first line and an empty last one leave the count right. Labels match too often by chance."""
-    if run.task.answer.labels or run.record.source == "eval":
-        return
-    examples, outputs = run.examples, [prediction.output for prediction in run.predictions]
-
-    def matches(texts: Sequence[str], rows: Sequence[Example]) -> int:
-        return sum(text.strip() == row.gold for text, row in zip(texts, rows, strict=False))
-
-    as_given = matches(outputs, examples)
-    shifts = {"before": matches(outputs[1:], examples), "after": matches(outputs, examples[1:])}
-    for side, count in shifts.items():
-        if count >= max(_FEWEST_SHIFTED, 2 * as_given, len(examples) / 4):
-            yield (
-                f"The rows look shifted: {count:,} predictions equal the gold of the row {side} theirs, "
-                f"and {as_given:,} their own. Look for a title, a stray line or a missing one."
-            )
