@@ -55,3 +55,11 @@ def test_a_key_is_set_once_and_the_same_value_may_be_repeated(cli):
     cap = "generation.max_new_tokens"
     assert "given 4 and 8" in cli("tasks", "qqa", "--set", f"{cap}=4", "--set", f"task.{cap}=8", status=2).err
     cli("tasks", "qqa", *["--set", f"{cap}=4", "--variant", "instruction"] * 2)
+
+
+def test_a_refused_check_leaves_no_earlier_report(cli):
+    run = toolkit.score("numhg_reasoning", ["46"] * 8, split="sample").folder
+    cli("check", run, "--baseline", run)
+    assert (run / "check.md").exists()
+    cli("check", run, "--baseline", run, "--baseline", "other", status=2)
+    assert not (run / "check.md").exists()

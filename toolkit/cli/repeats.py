@@ -30,6 +30,8 @@ def _refuse_repeats(command: Any, parent: Any, arguments: list[str]) -> None:
     given, rest, _ = lenient.make_parser(context).parse_args(list(arguments))
     for option in single:
         if len(values := dict.fromkeys(given.get(option.name) or ())) > 1:
+            # As after any other mistake, `check` must first remove its earlier reports, which it does here.
+            command.parse_args(context, list(arguments))
             raise InputError(f"{option.opts[0]} takes one value, and was given {' and '.join(values)}.")
     if isinstance(command, TyperGroup) and rest and (inner := command.get_command(context, rest[0])):
         _refuse_repeats(inner, context, rest[1:])
