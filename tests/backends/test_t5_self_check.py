@@ -1,6 +1,7 @@
 """An engine that raises or disagrees gives way to `generate`, and the run says so."""
 
 import copy
+import json
 
 import pytest
 import torch
@@ -8,11 +9,21 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForSeq2SeqLM
 
 from benchmarks.simulated_cuda import Graph, SimulatedCuda
+from toolkit.backends.devices import has_bfloat16
+from toolkit.backends.loading import release_backends
+from toolkit.backends.local import LocalBackend
 from toolkit.backends.t5 import decoder, memory, network, search, self_check
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.backends.t5.profiles import PROFILES
 
 ERROR, MISMATCH = "generate_after_engine_error", "generate_after_engine_mismatch"
+TASK = """
+data: {splits: {test: rows.jsonl}}
+prompt: {template: "{{ text }}"}
+answer: {type: text, gold: "{{ answer }}"}
+metrics: [accuracy]
+generation: {max_new_tokens: 3}
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +77,62 @@ def test_a_faulty_engine_gives_way(fault, dtype, tiny, backend, prompts, complet
     assert [(own.candidates, own.counts) for own in ours] == [
         (own.candidates, own.counts | {mark: 1}) for own in theirs
     ]
+
+
+@pytest.fixture
+def evaluate(cli, tiny, tmp_path):
+    """Runs four rows into one folder, and gives what was said and the run's record."""
+    rows = [json.dumps({"text": text, "answer": "a"}) for text in ("a b", "c", "d e f", "g 1")]
+    (tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    (task := tmp_path / "task.yaml").write_text(TASK)
+    (model := tmp_path / "model.yaml").write_text(f"weights: {tiny['mt5']}")
+
+    def run(*options, status=0):
+        release_backends()
+        common = ("--task", task, "--model", model, "--device", "cpu", "--out", tmp_path / "run")
+        outcome = cli("eval", *common, *options, status=status)
+        return " ".join(outcome.err.split()), json.loads((tmp_path / "run/run.json").read_text())
+
+    yield run
+    release_backends()
+
+
+def interrupt_after_one_row(evaluate, monkeypatch, *options):
+    generate = LocalBackend.generate
+
+    def interrupted(*args):
+        yield next(generate(*args))
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalBackend, "generate", interrupted)
+        evaluate(*options, status=130)
+
+
+def test_a_float32_run_goes_on_through_generate_and_says_so(evaluate, monkeypatch):
+    interrupt_after_one_row(evaluate, monkeypatch)
+    monkeypatch.setattr(decoder.Decoder, "logits", fail)
+    said, record = evaluate()
+    assert "`generate` runs instead: RuntimeError: no kernel image" in said
+    assert record["counts"][ERROR] == 3
+
+
+def test_a_bfloat16_run_does_not_mix_engines(evaluate, monkeypatch):
+    interrupt_after_one_row(evaluate, monkeypatch, "--dtype", "bfloat16")
+    with monkeypatch.context() as patch:
+        patch.setattr(decoder.Decoder, "logits", fail)
+        assert "came from the T5 engine" in evaluate("--dtype", "bfloat16", status=2)[0]
+    _, record = evaluate("--dtype", "bfloat16")
+    assert record["complete"] and ERROR not in record["counts"]
+    assert ("products" in record["model"]) != has_bfloat16(torch.device("cpu"))
+
+
+def test_a_sampled_run_does_not_go_on_with_another_sampler(evaluate, monkeypatch):
+    sampling = ("--set", "generation.temperature=1")
+    with monkeypatch.context() as patch:
+        patch.delattr(LocalBackend, "sampler_version")  # as in the runs of the first sampler
+        interrupt_after_one_row(evaluate, monkeypatch, *sampling)
+    assert "model.sampler was None, is 2" in evaluate(*sampling, status=2)[0]
 
 
 @pytest.mark.parametrize("kind", ["t5", "mt5"])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol, runtime_checkable
 
-from toolkit.core.errors import ToolkitError
+from toolkit.core.errors import InputError
 from toolkit.core.records import Prediction
 from toolkit.specs.generation import Generation
 
@@ -30,7 +30,7 @@ def by_one_engine(predictions: Iterable[Prediction], saved: Mapping[int, Predict
     for prediction in predictions:
         before, now = _engine(next(iter(saved.values()), prediction)), _engine(prediction)
         if before != now:
-            raise ToolkitError(
+            raise InputError(
                 f"The run's {len(saved):,} saved predictions came from {before}. The rest would come from "
                 f"{now}, which rounds differently at this precision. Go on where the run began, "
                 "or start anew with --set model.engine=generate."
