@@ -27,7 +27,7 @@ gpu-check: .venv/dev
 	$(BIN)/python -m benchmarks.gpu_check $(OPTIONS)
 else
 gpu-check:
-	PATH="$(OWN_PATH)" $(PYTHON) -m benchmarks.gpu_check $(OPTIONS)
+	@PATH="$(OWN_PATH)" $(PYTHON) -m benchmarks.gpu_check $(OPTIONS)
 endif
 
 schemas: .venv/base

@@ -15,6 +15,7 @@ from huggingface_hub import constants
 from benchmarks import countdown
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.devices import choose_device, choose_dtype, total_memory
+from toolkit.backends.resuming import AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH
 from toolkit.cli.main import main as toolkit
 from toolkit.runs.folder import load_run
 from toolkit.specs.loading import load_model, load_task
@@ -76,8 +77,8 @@ class MainJob:
         outputs = [prediction.output for prediction in run.predictions()]
         if wrong := sum(ours != theirs for ours, theirs in zip(outputs, right, strict=True)):
             sys.exit(f"{wrong} of {len(right)} outputs are wrong.")
-        if fallbacks := [name for name in run.record.counts if "engine" in name]:
-            sys.exit(f"The run went through `generate`, not the engine: {fallbacks[0]}.")
+        if {AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH} & run.record.counts.keys():
+            sys.exit("The engine failed its self-check, and the run went through `generate`.")
         if not run.record.training:
             sys.exit("The run did not use the adapter.")
         rate, backoffs = (

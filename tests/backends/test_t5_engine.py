@@ -155,13 +155,3 @@ print(ascii(completion.candidates[0].text))
     output = subprocess.run([sys.executable, "-c", script], env=older, capture_output=True, text=True)
     [[expected]] = write(backend(tiny["mt5"]), prompts[2:3], num_beams=3)
     assert (output.stdout.strip(), output.stderr) == (ascii(expected), "")
-
-
-@needs_gpu
-@pytest.mark.parametrize("search", SEARCHES, ids=str)
-@pytest.mark.parametrize("kind", ["t5", "mt5"])
-def test_cuda_equals_generate(kind, search, tiny, backend, prompts, complete):
-    expected = reference(tiny[kind], prompts, **search)
-    for size in (4, None):
-        on_gpu = backend(tiny[kind], "cuda", dtype="float32", batch_size=size)
-        assert found(complete(on_gpu, prompts, **search)) == expected

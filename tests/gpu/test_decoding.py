@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from toolkit.backends.resuming import AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH
 from toolkit.core.records import Prompt
 
 SEARCHES = [
@@ -20,7 +21,7 @@ SEARCHES = [
 def found(completions):
     """Fails if the engine gave way to `generate`, which would then only be compared with itself."""
     completions = sorted(completions, key=lambda own: own.position)
-    assert not [name for own in completions for name in own.counts if "engine" in name]
+    assert not any({AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH} & own.counts.keys() for own in completions)
     texts = [[one.text for one in own.candidates] for own in completions]
     return texts, [one.score or 0 for own in completions for one in own.candidates]
 

@@ -23,7 +23,9 @@ PAIRS = [
 ]
 
 
-@pytest.mark.parametrize(("name", "parameters"), [("bertscore", {"layer": 2}), ("moverscore", {})])
+@pytest.mark.parametrize(
+    ("name", "parameters"), [("bertscore", {"layer": 2, "baseline": [0, 0, 0]}), ("moverscore", {})]
+)
 def test_a_metric_scores_as_on_the_cpu(cli, device, monkeypatch, name, parameters):
     if name == "moverscore":
         pytest.importorskip("ot")
