@@ -169,6 +169,18 @@ def test_8_bit_weights_and_their_adapter_run_on_the_engine(
         assert one.candidates[0].score == pytest.approx(other.candidates[0].score, abs=1e-4)
 
 
+@pytest.mark.parametrize("more", [{"use_dora": True}, {"trainable_token_indices": [4]}], ids=str)
+def test_other_adapters_over_8_bit_weights_run_through_generate(
+    more, tiny, tmp_path, backend, prompts, write
+):
+    pytest.importorskip("bitsandbytes")
+    lora = LoraConfig(r=2, target_modules=["q"], **more)
+    get_peft_model(AutoModelForSeq2SeqLM.from_pretrained(tiny["mt5"]), lora).save_pretrained(tmp_path)
+    model = backend(tiny["mt5"], adapter=str(tmp_path), quantization="int8")
+    assert write(model, prompts[:1], max_new_tokens=1)
+    assert not isinstance(model._loaded(), T5Runner)
+
+
 @pytest.mark.parametrize("name", ["auto", "generate"])
 def test_8_bit_weights_take_activations_beyond_float16(name, build_model, tmp_path, backend, prompts):
     pytest.importorskip("bitsandbytes")

@@ -171,13 +171,13 @@ def matrix_reader(module: Any, dtype: torch.dtype) -> Callable[[], Tensor]:
 
 
 def has_only_plain_lora(model: Any) -> bool:
-    """Whether each unmerged adapter is a product of two matrices on a linear layer: no DoRA, no bias."""
+    """Whether all that peft left unmerged is products of two matrices: no DoRA, bias or replaced weights."""
     return all(
-        isinstance(module.base_layer, torch.nn.Linear)
+        type(module).__name__ in ("Linear", "Linear8bitLt")
         and not module.lora_variant
         and not any(module.lora_bias.values())
         for module in model.modules()
-        if _is_lora(module)
+        if type(module).__module__.startswith("peft.")
     )
 
 
