@@ -44,8 +44,9 @@ def offer_training(
     if fits:
         lines.append(untrained.remedy)
     else:
-        lines.append("So --train cannot work on this machine.")
+        lines.append("So it cannot be trained here.")
         lines += _smaller(sizes_that_fit(task, model, rows, runtime))
+        lines.append(f"On a larger machine: {untrained.remedy}")
     raise InputError("\n".join([untrained.summary, *lines, *other_adapter])) from None
 
 
