@@ -13,7 +13,7 @@ from benchmarks.workloads import local_model, split_of
 from toolkit.backends.checkpoints import checkpoint_folder
 from toolkit.backends.devices import choose_device, choose_dtype, dtype_name
 from toolkit.runs.folder import load_run
-from toolkit.specs.loading import load_task
+from toolkit.specs.lookup import load_task
 
 TASK = "numhg_reasoning"
 # The model is fetched beforehand, so that neither command waits for the network.

@@ -18,10 +18,10 @@ from benchmarks.frame import Figure, Settings, SkippedError, race, require
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.devices import choose_device
 from toolkit.core.records import Prediction, Runtime
-from toolkit.data.loading import load_dataset
+from toolkit.data.examples import load_dataset
 from toolkit.scoring.aggregates import Floats
-from toolkit.scoring.evaluate import score_predictions
-from toolkit.specs.loading import load_metric, load_task
+from toolkit.scoring.measuring import score_predictions
+from toolkit.specs.lookup import load_metric, load_task
 from toolkit.specs.metric import Metric
 
 _PEER = "rouge-score, bert-score, MoverScore pair by pair"

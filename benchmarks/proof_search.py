@@ -8,11 +8,11 @@ import torch
 
 from benchmarks.frame import Figure, Settings, SkippedError, agreement, race
 from toolkit.core.records import Runtime
-from toolkit.data.loading import load_dataset
-from toolkit.specs.loading import load_model, load_task
-from toolkit.specs.proof_systems import ProofSystem
-from toolkit.systems.proving import ProvingSystem
-from toolkit.trained.store import NotTrainedError
+from toolkit.data.examples import load_dataset
+from toolkit.entailment.provers.specs import ProofSystem
+from toolkit.entailment.provers.system import ProvingSystem
+from toolkit.specs.lookup import load_model, load_task
+from toolkit.training.store import NotTrainedError
 
 _TASK, _SYSTEM, _PROVER = "entailmentbank_task1", "nlproofs-small", "flan-t5-small-prover"
 _BEAMS = {"prover.generation.num_beams": 10, "prover.generation.num_return_sequences": 10}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.frame import TOOLKIT, Figure, Settings, race, run_command
 from benchmarks.workloads import split_of
-from toolkit.data.loading import load_dataset
-from toolkit.specs.loading import load_task
+from toolkit.data.examples import load_dataset
+from toolkit.specs.lookup import load_task
 
 TASK = "numhg_reasoning"
 PEER = 'python -c "import torch"'

@@ -18,9 +18,9 @@ from benchmarks.frame import Figure, Settings, race
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.backends.weights import load_weights
 from toolkit.core.records import Runtime
-from toolkit.data.loading import training_examples
+from toolkit.data.examples import training_examples
 from toolkit.prompting.prompts import PromptBuilder
-from toolkit.specs.loading import load_model, load_task
+from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.text_models import TransformersModel
 from toolkit.training.job import Job
 from toolkit.training.loop import fit

@@ -3,9 +3,9 @@
 from benchmarks.frame import Settings
 from toolkit.core.errors import InputError
 from toolkit.core.records import Prompt, Runtime
-from toolkit.data.loading import load_dataset
+from toolkit.data.examples import load_dataset
 from toolkit.prompting.prompts import PromptBuilder
-from toolkit.specs.loading import load_model, load_task
+from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.text_models import TransformersModel
 
 

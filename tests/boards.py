@@ -8,8 +8,8 @@ import pytest
 
 import toolkit
 from toolkit.core.places import BUILTIN
-from toolkit.data.loading import load_dataset
-from toolkit.specs.loading import builtin_task
+from toolkit.data.examples import load_dataset
+from toolkit.specs.lookup import builtin_task
 
 ROWS = 200
 SCRIPT = "<script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'>"

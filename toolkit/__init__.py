@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from toolkit.evaluation.evaluate import evaluate as evaluate
     from toolkit.evaluation.evaluate import evaluate_all as evaluate_all
     from toolkit.evaluation.score import score as score
-    from toolkit.exchange.exporting import export as export
     from toolkit.leaderboard.audit import verify_leaderboard as verify_leaderboard
     from toolkit.leaderboard.board import load_leaderboard as load_leaderboard
     from toolkit.leaderboard.comparing import check as check
     from toolkit.leaderboard.comparing import compare as compare
     from toolkit.leaderboard.site import build_site as build_site
     from toolkit.leaderboard.submitting import submit as submit
+    from toolkit.runs.exporting import export as export
     from toolkit.runs.folder import Run as Run
     from toolkit.runs.folder import load_run as load_run
     from toolkit.training.train import train as train
@@ -33,7 +33,7 @@ _MODULES = {
     "evaluate": "evaluation.evaluate",
     "evaluate_all": "evaluation.evaluate",
     "score": "evaluation.score",
-    "export": "exchange.exporting",
+    "export": "runs.exporting",
     "Run": "runs.folder",
     "load_run": "runs.folder",
     "train": "training.train",

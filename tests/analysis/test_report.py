@@ -2,9 +2,9 @@ import pytest
 
 import toolkit
 from tests.boards import SCRIPT
-from toolkit.analysis.trees import proof_outlines
 from toolkit.core.records import Example
-from toolkit.scoring.trees.diagnosis import diagnose
+from toolkit.entailment.outlines import proof_outlines
+from toolkit.entailment.scoring.diagnosis import diagnose
 
 
 @pytest.mark.parametrize("width", [1280, 360])

@@ -11,8 +11,8 @@ from tests.analysis.test_warnings import BOARD, as_released, kinds
 from tests.boards import edit_json
 from tests.files import read_jsonl, review_task, write
 from tests.servers import scripted_server  # noqa: F401
-from toolkit.prompting import answers
-from toolkit.scoring import evaluate
+from toolkit.answers import reading as answers
+from toolkit.scoring import measuring as evaluate
 from toolkit.scoring.metrics.labels import Accuracy
 
 VERIFY = "leaderboard", "verify", "--no-download"

@@ -12,9 +12,9 @@ import toolkit
 from tests.boards import edit_json
 from tests.files import write, write_jsonl
 from tests.servers import scripted_server  # noqa: F401
-from toolkit.data.loading import load_dataset
+from toolkit.data.examples import load_dataset
 from toolkit.prompting.leaks import leaking_fields
-from toolkit.specs.loading import builtin_task, load_group, spec_names
+from toolkit.specs.lookup import builtin_task, load_group, spec_names
 
 BOARD = "--leaderboard", "leaderboard"
 

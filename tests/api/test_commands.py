@@ -9,7 +9,7 @@ import pytest
 from benchmarks import api as benchmark
 from benchmarks.frame import TOOLKIT, Settings
 from tests.servers import REAL_MODEL, Response
-from toolkit.specs.loading import load_model, spec_names
+from toolkit.specs.lookup import load_model, spec_names
 
 EVAL = ["eval", "--task", "numhg_reasoning", "--split", "sample", "--json"]
 

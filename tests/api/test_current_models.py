@@ -134,7 +134,7 @@ def test_replies_cached_by_the_first_release_are_found():
     from toolkit.backends.openai.backend import ApiBackend
     from toolkit.core.records import Prompt, Runtime
     from toolkit.specs.generation import Generation
-    from toolkit.specs.loading import load_model
+    from toolkit.specs.lookup import load_model
 
     usage = {"prompt_tokens": 1, "output_tokens": 1}
     old = {

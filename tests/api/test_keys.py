@@ -6,7 +6,7 @@ import pytest
 from tests.servers import Response, completion, serving_script
 from toolkit.backends.openai.server import find_server
 from toolkit.core.errors import InputError, ToolkitError
-from toolkit.specs.loading import load_model
+from toolkit.specs.lookup import load_model
 
 SECRET = "made-up-secret-123"
 

@@ -7,7 +7,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, processors
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedTokenizerFast
 
-from toolkit.backends.loading import open_backend, release_backends
+from toolkit.backends.opening import open_backend, release_backends
 from toolkit.core.records import Prompt, Runtime
 from toolkit.specs.generation import Generation
 from toolkit.specs.text_models import TransformersModel

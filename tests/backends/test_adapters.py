@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokeni
 
 from toolkit.backends.adapter_config import read_adapter_config
 from toolkit.backends.generate import GenerateRunner
-from toolkit.backends.loading import wrap_model
+from toolkit.backends.opening import wrap_model
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.core.errors import InputError
 from toolkit.core.records import Prompt

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from toolkit.backends.loading import wrap_model
+from toolkit.backends.opening import wrap_model
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Prompt

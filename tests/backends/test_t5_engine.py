@@ -11,9 +11,9 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from toolkit.backends.t5 import encoder, engine, linear
 from toolkit.core.records import Prompt, Runtime
-from toolkit.data.loading import load_dataset
+from toolkit.data.examples import load_dataset
 from toolkit.prompting.prompts import PromptBuilder
-from toolkit.specs.loading import load_task
+from toolkit.specs.lookup import load_task
 
 SEARCHES = [
     {"max_new_tokens": 1},
@@ -142,7 +142,7 @@ def test_bfloat16_stays_near_float32(device, backend):
 @pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="not an x86 CPU")
 def test_without_avx512_or_a_compiler(tiny, backend, prompts, write):
     script = f"""
-from toolkit.backends.loading import open_backend
+from toolkit.backends.opening import open_backend
 from toolkit.core.records import Prompt, Runtime
 from toolkit.specs.generation import Generation
 from toolkit.specs.text_models import TransformersModel

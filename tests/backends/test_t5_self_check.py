@@ -10,8 +10,8 @@ from transformers import AutoModelForSeq2SeqLM
 
 from benchmarks.simulated_cuda import Graph, SimulatedCuda
 from toolkit.backends.devices import has_bfloat16
-from toolkit.backends.loading import release_backends
 from toolkit.backends.local import LocalBackend
+from toolkit.backends.opening import release_backends
 from toolkit.backends.t5 import decoder, memory, network, search, self_check
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.backends.t5.profiles import PROFILES

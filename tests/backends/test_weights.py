@@ -18,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from toolkit.backends.devices import choose_device
-from toolkit.backends.loading import release_backends, wrap_model
+from toolkit.backends.opening import release_backends, wrap_model
 from toolkit.backends.weights import load_weights
 from toolkit.core.errors import InputError
 from toolkit.specs.text_models import TransformersModel
@@ -156,7 +156,7 @@ def test_a_cached_model_works_offline_and_quietly(backend, dead_hub):
     online.load()
     assert len(online.identity()["weights"].removeprefix("google/flan-t5-small@")) == 40
     script = """
-from toolkit.backends.loading import open_backend
+from toolkit.backends.opening import open_backend
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
 from toolkit.specs.text_models import TransformersModel

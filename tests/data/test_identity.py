@@ -6,10 +6,10 @@ import pytest
 
 import toolkit
 from tests.files import REVIEWS, review_task, write, write_jsonl
-from toolkit.data.loading import load_dataset
-from toolkit.specs.loading import load_task
-from toolkit.trained.overlap import measure_overlap
-from toolkit.trained.record import TrainedRecord
+from toolkit.data.examples import load_dataset
+from toolkit.specs.lookup import load_task
+from toolkit.training.overlap import measure_overlap
+from toolkit.training.record import TrainedRecord
 
 
 def same_texts_under_other_ids(template):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import toolkit
 from tests.files import REVIEWS, review_task, write
-from toolkit.data.loading import load_dataset
+from toolkit.data.examples import load_dataset
 from toolkit.data.tables import read_table
-from toolkit.specs.loading import load_task
+from toolkit.specs.lookup import load_task
 
 CLEAN = """text,verdict
 "Lovely soup, and quick",good

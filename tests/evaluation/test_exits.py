@@ -34,7 +34,7 @@ def test_no_failure_of_a_library_is_a_verdict(cli, monkeypatch, error, status):
     def fail(kind):
         raise error
 
-    monkeypatch.setattr("toolkit.specs.loading.spec_names", fail)
+    monkeypatch.setattr("toolkit.specs.lookup.spec_names", fail)
     cli("tasks", status=status)
 
 

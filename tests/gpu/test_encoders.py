@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from tests.scoring.test_model_metrics import metric, tiny_bert
-from toolkit.backends.loading import release_backends
+from toolkit.backends.opening import release_backends
 from toolkit.core.records import Runtime
-from toolkit.proofs.verifier import StepVerifier
-from toolkit.proofs.verifier_examples import Entailment
+from toolkit.entailment.provers.specs import Verifier
+from toolkit.entailment.provers.verifier import StepVerifier
+from toolkit.entailment.provers.verifier_examples import Entailment
 from toolkit.runs.folder import load_run
 from toolkit.scoring.metrics.networks import PairRater
-from toolkit.specs.proof_systems import Verifier
 from toolkit.specs.text_models import TransformersModel
 
 PAIRS = [

@@ -14,7 +14,7 @@ from toolkit.core.places import BUILTIN
 from toolkit.leaderboard import ranking, verification
 from toolkit.leaderboard.shipped import shipped_groups, shipped_task
 from toolkit.scoring.registry import metric_keys
-from toolkit.specs.loading import load_metric
+from toolkit.specs.lookup import load_metric
 
 SHOW = "leaderboard", "show", "--leaderboard", "leaderboard"
 MEMBERS = shipped_groups()["quantitative101"].tasks

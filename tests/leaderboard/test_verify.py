@@ -8,7 +8,7 @@ from tests.boards import edit_json
 from toolkit.leaderboard.folders import LOCAL, PACKAGED, submission_folder
 from toolkit.leaderboard.submission import Submission, hash_outputs
 from toolkit.scoring.registry import signature
-from toolkit.specs.loading import load_metric
+from toolkit.specs.lookup import load_metric
 
 VERIFY = "leaderboard", "verify", "--no-download"
 

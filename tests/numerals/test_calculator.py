@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.numerals.strategies import programs
-from toolkit.numerals.calculator import correct_equations
-from toolkit.numerals.programs import evaluate
-from toolkit.numerals.steps import write_steps
+from toolkit.numeval.calculator import correct_equations
+from toolkit.numeval.chains import write_steps
+from toolkit.numeval.programs import evaluate
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 

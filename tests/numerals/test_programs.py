@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.numerals.strategies import programs
-from toolkit.numerals.programs import (
+from toolkit.numeval.chains import write_steps
+from toolkit.numeval.numerals import find_numerals, read_number, write_number
+from toolkit.numeval.programs import (
     MAX_DEPTH,
     OPERATORS,
     ProgramError,
@@ -17,8 +19,6 @@ from toolkit.numerals.programs import (
     parse,
     tidy,
 )
-from toolkit.numerals.reading import find_numerals, read_number, write_number
-from toolkit.numerals.steps import write_steps
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolkit.data.loading import load_dataset
-from toolkit.prompting.answers import read_answer
-from toolkit.specs.loading import load_task
+from toolkit.answers.reading import read_answer
+from toolkit.data.examples import load_dataset
+from toolkit.specs.lookup import load_task
 
 
 def reader(name, variant=None, protocol="default", **changes):

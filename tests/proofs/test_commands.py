@@ -10,12 +10,12 @@ import pytest
 import toolkit
 from tests.servers import REAL_MODEL, Response, real_server, scripted_server  # noqa: F401
 from toolkit.core.records import Runtime
-from toolkit.data.loading import load_corpus, load_dataset, training_examples
-from toolkit.proofs.demonstrations import Demonstrator
-from toolkit.proofs.trees import gold_proofs
-from toolkit.specs.loading import load_model, load_task
-from toolkit.specs.proof_systems import Prover
-from toolkit.systems.proving import ProvingSystem
+from toolkit.data.examples import load_corpus, load_dataset, training_examples
+from toolkit.entailment.proofs.trees import gold_proofs
+from toolkit.entailment.provers.demonstrations import Demonstrator
+from toolkit.entailment.provers.specs import Prover
+from toolkit.entailment.provers.system import ProvingSystem
+from toolkit.specs.lookup import load_model, load_task
 
 TASK1, TASK2, TASK3 = (f"entailmentbank_task{number}" for number in (1, 2, 3))
 METRICS = ["--metric", "leaves", "--metric", "steps", "--metric", "validity"]

@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from toolkit.data.loading import load_dataset, training_examples
-from toolkit.proofs.formats import read_step, unquote
-from toolkit.proofs.language import Proof
-from toolkit.proofs.prover_examples import ProverExamples
-from toolkit.proofs.trees import gold_proofs, tree_of
-from toolkit.proofs.verifier_examples import Entailment, verifier_examples
-from toolkit.specs.loading import load_task
+from toolkit.data.examples import load_dataset, training_examples
+from toolkit.entailment.proofs.language import Proof
+from toolkit.entailment.proofs.trees import gold_proofs, tree_of
+from toolkit.entailment.provers.formats import read_step, unquote
+from toolkit.entailment.provers.prover_examples import ProverExamples
+from toolkit.entailment.provers.verifier_examples import Entailment, verifier_examples
+from toolkit.specs.lookup import load_task
 
 FACTS = {f"sent{number}": f"fact {letter}" for number, letter in enumerate("abcde", 1)}
 TREE = (

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolkit.proofs.formats import read_step, unquote, write_query, write_target
-from toolkit.proofs.language import MAX_STEPS, Proof, Step, find_proof, is_valid_proof
+from toolkit.entailment.proofs.language import MAX_STEPS, Proof, Step, find_proof, is_valid_proof
+from toolkit.entailment.provers.formats import read_step, unquote, write_query, write_target
 
 CONTEXT = {"sent1": "tin is a metal", "sent2": "metals conduct heat", "sent3": "a can is made of tin"}
 HYPOTHESIS = "a can conducts heat"

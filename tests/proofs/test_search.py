@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolkit.proofs.formats import read_step
-from toolkit.proofs.language import INVALID_PROOF, Proof, is_valid_proof
-from toolkit.proofs.search import Attempt, Method, Proposal, Reply, Searcher
-from toolkit.proofs.together import run_together
-from toolkit.proofs.verifier_examples import Entailment
-from toolkit.specs.proof_systems import Search
+from toolkit.entailment.proofs.language import INVALID_PROOF, Proof, is_valid_proof
+from toolkit.entailment.provers.formats import read_step
+from toolkit.entailment.provers.scheduler import run_together
+from toolkit.entailment.provers.search import Attempt, Method, Proposal, Reply, Searcher
+from toolkit.entailment.provers.specs import Search
+from toolkit.entailment.provers.verifier_examples import Entailment
 
 START = Proof("goal", {"sent1": "a", "sent2": "b", "sent3": "c"})
 properties = settings(derandomize=True, max_examples=200, deadline=None)

@@ -5,11 +5,11 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
+from toolkit.backends import encoders
+from toolkit.backends.encoders import TextEncoder, embed
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Runtime
-from toolkit.retrieval import encoders
-from toolkit.retrieval.encoders import TextEncoder, embed
-from toolkit.specs.retrievers import Encoder
+from toolkit.entailment.retrieval.specs import Encoder
 
 POOLINGS = {
     "simcse": lambda output: output.pooler_output[0],

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from toolkit.backends.encoders import TextEncoder
 from toolkit.core.records import Runtime
-from toolkit.retrieval.bm25 import BM25
-from toolkit.retrieval.encoders import TextEncoder
-from toolkit.retrieval.loading import open_retriever
-from toolkit.retrieval.searches import DenseSearch, LexicalSearch
-from toolkit.retrieval.splitting import retrieve_in_parts, split_by_meaning, split_by_words
-from toolkit.specs.loading import load_model
-from toolkit.specs.retrievers import Encoder
+from toolkit.entailment.retrieval.bm25 import BM25
+from toolkit.entailment.retrieval.retriever import open_retriever
+from toolkit.entailment.retrieval.searches import DenseSearch, LexicalSearch
+from toolkit.entailment.retrieval.specs import Encoder
+from toolkit.entailment.retrieval.splitting import retrieve_in_parts, split_by_meaning, split_by_words
+from toolkit.specs.lookup import load_model
 
 TASK = ("--task", "entailmentbank_retrieval")
 

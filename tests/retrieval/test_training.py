@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from toolkit.core.records import Runtime
-from toolkit.data.loading import training_examples
-from toolkit.retrieval.loading import open_retriever
-from toolkit.retrieval.ranker.candidates import Query, find_candidates
-from toolkit.retrieval.ranker.company import features_in_company
-from toolkit.retrieval.ranker.index import Index, Space, Tree
-from toolkit.specs.loading import load_model, load_task
+from toolkit.data.examples import training_examples
+from toolkit.entailment.retrieval.ranker.candidates import Query, find_candidates
+from toolkit.entailment.retrieval.ranker.index import Index, Space, Tree
+from toolkit.entailment.retrieval.ranker.set_features import features_in_company
+from toolkit.entailment.retrieval.retriever import open_retriever
+from toolkit.specs.lookup import load_model, load_task
 
 SAMPLE = ("--task", "entailmentbank_retrieval", "--split", "sample")
 

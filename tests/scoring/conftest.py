@@ -6,14 +6,14 @@ import pytest
 from tests.boards import workshop  # noqa: F401
 from tests.files import read_jsonl
 from toolkit.core.records import Example, Prediction, Runtime
-from toolkit.specs.loading import load_metric
+from toolkit.specs.lookup import load_metric
 from toolkit.specs.task import Task
 
 
 @pytest.fixture
 def score():
     """Score outputs against golds. Other keywords are the examples' fields, one list each."""
-    from toolkit.scoring.evaluate import score_predictions
+    from toolkit.scoring.measuring import score_predictions
 
     def run(metrics, golds, outputs, *, protocol="default", answer=None, folds=None, **fields):
         task = Task(

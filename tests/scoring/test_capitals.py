@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.files import write_jsonl
-from toolkit.data.loading import load_dataset
-from toolkit.specs.loading import builtin_task
+from toolkit.data.examples import load_dataset
+from toolkit.specs.lookup import builtin_task
 
 TASK = "entailmentbank_task3"
 METRICS = "--metric", "leaves", "--metric", "steps", "--metric", "intermediates_jaccard"

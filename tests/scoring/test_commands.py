@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.files import review_task, write
-from toolkit.specs.loading import load_metric, spec_names
+from toolkit.specs.lookup import load_metric, spec_names
 
 
 def test_each_score_says_on_how_many_rows_it_stands(cli):

@@ -7,7 +7,7 @@ import pytest
 
 from toolkit.scoring.paired import paired_test
 from toolkit.scoring.registry import metric_keys
-from toolkit.specs.loading import load_metric
+from toolkit.specs.lookup import load_metric
 
 WORD_RATIO = """
 import datasets

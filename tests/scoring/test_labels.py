@@ -10,7 +10,7 @@ import pytest
 
 from toolkit.core.errors import InputError
 from toolkit.scoring.registry import metric_keys, signature, uses_model
-from toolkit.specs.loading import load_metric, spec_names
+from toolkit.specs.lookup import load_metric, spec_names
 
 YES_OR_NO = {"type": "label", "labels": ["yes", "no", "maybe"]}
 
@@ -115,9 +115,9 @@ def test_builtin_metrics_tell_their_keys_and_cost_without_running():
 
 def test_metrics_import_no_heavy_library_until_a_model_runs():
     program = (
-        "import json, sys, toolkit.scoring.evaluate, toolkit.scoring.paired\n"
+        "import json, sys, toolkit.scoring.measuring, toolkit.scoring.paired\n"
         "from toolkit.scoring.registry import signature\n"
-        "from toolkit.specs.loading import load_metric, spec_names\n"
+        "from toolkit.specs.lookup import load_metric, spec_names\n"
         "[signature(load_metric(name), 'default') for name in spec_names('metrics')]\n"
         "print(json.dumps(list(sys.modules)))"
     )

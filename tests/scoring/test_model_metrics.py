@@ -8,9 +8,9 @@ import torch
 from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
 
 from toolkit.core.records import Runtime
-from toolkit.data.loading import load_dataset
+from toolkit.data.examples import load_dataset
 from toolkit.scoring.metrics import networks
-from toolkit.specs.loading import load_task
+from toolkit.specs.lookup import load_task
 from toolkit.specs.text_models import TransformersModel
 
 WORDS = [

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolkit.core.records import Example, Prediction, Runtime
-from toolkit.data.loading import load_dataset
-from toolkit.scoring.evaluate import score_predictions
-from toolkit.scoring.metrics.proofs import clean_for_judge
-from toolkit.scoring.trees.diagnosis import diagnose, official_examples
-from toolkit.scoring.trees.parsing import MAX_CHARACTERS, proof_line, proof_text, read_inferences
-from toolkit.specs.loading import load_metric, load_task
+from toolkit.data.examples import load_dataset
+from toolkit.entailment.scoring.diagnosis import diagnose, official_examples
+from toolkit.entailment.scoring.metrics import clean_for_judge
+from toolkit.entailment.scoring.parsing import MAX_CHARACTERS, proof_line, proof_text, read_inferences
+from toolkit.scoring.measuring import score_predictions
+from toolkit.specs.lookup import load_metric, load_task
 
 METRICS = "leaves steps intermediates_jaccard"
 RUNS = [

@@ -19,9 +19,9 @@ from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGene
 
 import toolkit
 from toolkit.core.places import BUILTIN
-from toolkit.data.loading import load_dataset
+from toolkit.data.examples import load_dataset
 from toolkit.runs.writer import RunWriter
-from toolkit.specs.loading import builtin_task
+from toolkit.specs.lookup import builtin_task
 
 NUMERALS = "numhg_reasoning"
 PROOF_METRICS = ["leaves", "steps", "intermediates_jaccard", "validity"]

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from toolkit.core.records import Runtime
-from toolkit.data.loading import training_examples
-from toolkit.specs.loading import load_model, load_task
+from toolkit.data.examples import training_examples
+from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.recipe import Recipe
+from toolkit.training.batches import Plan, micro_batches
 from toolkit.training.job import Job
 from toolkit.training.loop import Objective, fit
-from toolkit.training.plan import Plan, micro_batches
 
 COMMAND = [sys.executable, "-m", "toolkit", "train", "--task", "colours", "--model", "t5-lora"]
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from toolkit.data.loading import load_dataset
-from toolkit.specs.loading import load_task
-from toolkit.trained.record import read_record
+from toolkit.data.examples import load_dataset
+from toolkit.specs.lookup import load_task
+from toolkit.training.record import read_record
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from transformers.models.t5.modeling_t5 import T5LayerNorm
 
 from toolkit.backends.weights import load_weights
 from toolkit.specs.text_models import TransformersModel
-from toolkit.training.shortcuts import take_shortcuts
+from toolkit.training.speedups import take_shortcuts
 
 
 def test_8_bit_layers_carry_values_beyond_float16(tiny_weights):

@@ -7,7 +7,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForSeq2SeqLM, MT5Config, T5Config
 
-from toolkit.training.shortcuts import take_shortcuts
+from toolkit.training.speedups import take_shortcuts
 
 
 def loss_and_gradients(network, inputs):

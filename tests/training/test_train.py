@@ -9,7 +9,7 @@ import pytest
 from safetensors.torch import load_file
 
 from toolkit.core.places import BUILTIN
-from toolkit.specs.loading import load_group, load_model, load_task
+from toolkit.specs.lookup import load_group, load_model, load_task
 from toolkit.training.recipes import choose_recipe
 
 

@@ -9,9 +9,9 @@ import pytest
 import toolkit
 from toolkit.core.files import write_text
 from toolkit.core.records import Runtime
-from toolkit.data.loading import load_dataset
-from toolkit.evaluation.packing import open_package, pack
-from toolkit.specs.loading import load_model, load_task, spec_names
+from toolkit.data.examples import load_dataset
+from toolkit.distributed.packing import open_package, pack
+from toolkit.specs.lookup import load_model, load_task, spec_names
 from toolkit.systems.build import build_system
 
 CPU = Runtime("cpu", "float32")

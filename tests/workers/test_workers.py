@@ -14,9 +14,9 @@ import pytest
 from tests.servers import free_port
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
-from toolkit.data.loading import load_dataset
-from toolkit.evaluation import ray_session, workers
-from toolkit.specs.loading import load_model, load_task
+from toolkit.data.examples import load_dataset
+from toolkit.distributed import ray_session, workers
+from toolkit.specs.lookup import load_model, load_task
 
 pytestmark = pytest.mark.skipif(find_spec("ray") is None, reason="the ray extra is not installed")
 
@@ -24,7 +24,7 @@ COUNTING = ["eval", "--task", "own/counting.yaml", "--model", "own/tuned.yaml", 
 RETRIEVAL = ["eval", "--task", "entailmentbank_retrieval", "--model", "bm25", "--split", "sample"]
 HEAD = """
 import sys
-from toolkit.evaluation.ray_session import ray_session
+from toolkit.distributed.ray_session import ray_session
 with ray_session(None, 1):
     import ray
     print(ray.get_runtime_context().gcs_address, file=sys.__stdout__, flush=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.analysis.results import Result, Rows
+from toolkit.answers.reading import read_answer
 from toolkit.core.errors import InputError
-from toolkit.prompting.answers import read_answer
 from toolkit.runs.writer import differences
 
 _RULES = ("type", "labels", "options")

@@ -9,12 +9,12 @@ from typing import Any
 from toolkit.analysis.breakdowns import confusion, score_slice, slice_key
 from toolkit.analysis.pages import TEMPLATES, write_page
 from toolkit.analysis.results import RunLike, complete_run
-from toolkit.analysis.trees import Outlines, depth, fact_outlines, proof_outlines
+from toolkit.answers.reading import read_answer
 from toolkit.core.records import Example, Prediction, Protocol
 from toolkit.data.templates import render, variables
-from toolkit.prompting.answers import read_answer
+from toolkit.entailment.outlines import Outlines, depth, fact_outlines, proof_outlines
+from toolkit.entailment.scoring.diagnosis import diagnose, official_examples
 from toolkit.runs.rescoring import up_to_date
-from toolkit.scoring.trees.diagnosis import diagnose, official_examples
 from toolkit.specs.task import Task
 
 

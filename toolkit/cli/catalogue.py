@@ -13,7 +13,7 @@ from toolkit.core.errors import InputError, MissingDataError, ToolkitError
 
 if TYPE_CHECKING:
     from toolkit.specs.base import Spec
-    from toolkit.specs.loading import Kind
+    from toolkit.specs.lookup import Kind
 
 
 def tasks(
@@ -25,7 +25,7 @@ def tasks(
     as_json: options.Json = False,
 ) -> None:
     """List the tasks, or show one with a rendered prompt."""
-    from toolkit.specs.loading import load_group, load_task
+    from toolkit.specs.lookup import load_group, load_task
     from toolkit.specs.overrides import Overrides
 
     def describe(name: str) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def tasks(
 
 def models(name: options.ModelArgument = None, as_json: options.Json = False) -> None:
     """List the registered models, or show one."""
-    from toolkit.specs.loading import load_model
+    from toolkit.specs.lookup import load_model
 
     def describe(name: str) -> dict[str, Any]:
         model = load_model(name)
@@ -70,9 +70,9 @@ def data(
     as_json: options.Json = False,
 ) -> None:
     """Show which data files are at hand, and with --fetch get the rest."""
-    from toolkit.data.loading import real_sources
+    from toolkit.data.examples import real_sources
     from toolkit.data.sources import find_file, obtain_file
-    from toolkit.specs.loading import load_tasks, spec_names
+    from toolkit.specs.lookup import load_tasks, spec_names
 
     files, failures = [], []
     specs = {each.name: each for name in task or spec_names("tasks") for each in load_tasks(name)}
@@ -110,7 +110,7 @@ def validate(
 ) -> None:
     """Check specs against their schemas, and render real rows through each task's variants."""
     from toolkit.evaluation.validating import kinds_of, validate_spec
-    from toolkit.specs.loading import KINDS, spec_names
+    from toolkit.specs.lookup import KINDS, spec_names
     from toolkit.specs.overrides import Overrides
 
     wanted: list[tuple[Kind, str]] = [(kind, name) for name in specs or () for kind in kinds_of(name)]
@@ -137,7 +137,7 @@ def schema(kind: Literal["task", "group", "model", "metric"]) -> None:
 
 
 def _list(kind: "Kind", describe: Callable[[str], dict[str, Any]], as_json: bool) -> None:
-    from toolkit.specs.loading import spec_names
+    from toolkit.specs.lookup import spec_names
 
     rows = []
     for name in spec_names(kind):

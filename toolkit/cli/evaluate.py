@@ -50,8 +50,8 @@ def evaluate(
 ) -> None:
     """Run models on tasks and score them. --task, --model, --variant and --seed can be repeated."""
     from toolkit.evaluation.evaluate import evaluate_all
-    from toolkit.specs.loading import load_group
-    from toolkit.trained.store import NotTrainedError
+    from toolkit.specs.lookup import load_group
+    from toolkit.training.store import NotTrainedError
 
     run = partial(
         evaluate_all,
@@ -140,7 +140,7 @@ def export(
     out: Annotated[Path, typer.Option(help="A .txt or .json file; for proofs, .tsv or .jsonl.")],
 ) -> None:
     """Write a run in the input format of the official scorer."""
-    from toolkit.exchange import exporting
+    from toolkit.runs import exporting
 
     say(f"Wrote {exporting.export(run, out)}")
 

@@ -11,10 +11,11 @@ from typing import Annotated
 
 import typer
 
-from toolkit.cli import analysis, catalogue, evaluate, leaderboard, proofs, train
+from toolkit.cli import analysis, catalogue, evaluate, leaderboard, train
 from toolkit.cli.repeats import SingleValueGroup
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, ToolkitError
+from toolkit.entailment import commands as proofs
 
 FAULT = 4
 INTERRUPTED = 130

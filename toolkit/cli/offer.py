@@ -7,10 +7,10 @@ from toolkit.backends.devices import dtype_name
 from toolkit.core.console import console, say
 from toolkit.core.errors import InputError, MissingDataError
 from toolkit.core.records import Example, Runtime
-from toolkit.data.loading import fold_count, training_examples
+from toolkit.data.examples import fold_count, training_examples
 from toolkit.specs.text_models import TransformersModel
-from toolkit.trained.store import NotTrainedError, Untrained
 from toolkit.training.estimate import Estimate, estimate_training, sizes_that_fit
+from toolkit.training.store import NotTrainedError, Untrained
 
 _DAY = 24 * 3600
 _OTHER_ADAPTER = "To use an adapter made elsewhere, add --set adapter=<folder or hub id>."

@@ -10,13 +10,13 @@ from toolkit.core.records import Precision, Protocol
 
 
 def _complete_task() -> list[str]:
-    from toolkit.specs.loading import spec_names
+    from toolkit.specs.lookup import spec_names
 
     return spec_names("tasks")
 
 
 def _complete_model() -> list[str]:
-    from toolkit.specs.loading import spec_names
+    from toolkit.specs.lookup import spec_names
 
     return spec_names("models")
 

@@ -10,7 +10,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Example
-from toolkit.numerals import programs, steps
+from toolkit.numeval import chains as steps
+from toolkit.numeval import programs
 
 _environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 # Jinja's own names, such as `range`, would hide fields of the same name.

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack
 
-from toolkit.backends.loading import release_backends
+from toolkit.backends.opening import release_backends
 from toolkit.core.errors import InputError, MissingDataError
 from toolkit.evaluation.negotiating import negotiated
 from toolkit.evaluation.options import EvalOptions, check_options
@@ -16,7 +16,7 @@ from toolkit.evaluation.recording import run_folder, score_run
 from toolkit.evaluation.seeds import check_trainings
 from toolkit.runs.folder import Run
 from toolkit.runs.writer import identified, writing
-from toolkit.specs.loading import find_spec, load_group, load_task
+from toolkit.specs.lookup import find_spec, load_group, load_task
 from toolkit.specs.task import Group
 from toolkit.systems.supplied import Function, InMemory, SuppliedModel, supply
 

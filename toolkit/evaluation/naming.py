@@ -7,7 +7,7 @@ from typing import Any
 from toolkit.runs.record import RunWarning
 from toolkit.specs.api_models import ApiModel
 from toolkit.specs.builtin import is_builtin_name, is_hidden, texts
-from toolkit.specs.loading import load_model, own_model_files
+from toolkit.specs.lookup import load_model, own_model_files
 from toolkit.specs.model import Model
 
 

@@ -8,23 +8,23 @@ from typing import Any
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Dataset, Runtime, TrainingSeed
-from toolkit.data.loading import fold_count, load_dataset
+from toolkit.data.examples import fold_count, load_dataset
+from toolkit.entailment.provers.specs import ProofSystem
 from toolkit.evaluation.naming import own_model_warnings
 from toolkit.evaluation.options import EvalOptions, command_line, runtime_of
 from toolkit.evaluation.recording import chosen_metrics, new_record
 from toolkit.runs.record import Overlap, RunRecord
-from toolkit.specs.loading import load_model, load_task
+from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.metric import Metric
 from toolkit.specs.model import Model
 from toolkit.specs.overrides import Overrides
-from toolkit.specs.proof_systems import ProofSystem
 from toolkit.specs.task import Task
 from toolkit.specs.text_models import TextModel, TransformersModel
 from toolkit.systems.build import build_system
 from toolkit.systems.interface import System
 from toolkit.systems.supplied import SuppliedModel
-from toolkit.trained.overlap import measure_overlap
-from toolkit.trained.store import NotTrainedError, resolve_trained, trained_variants
+from toolkit.training.overlap import measure_overlap
+from toolkit.training.store import NotTrainedError, resolve_trained, trained_variants
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from toolkit.backends.loading import release_backends
+from toolkit.backends.opening import release_backends
 from toolkit.backends.resuming import by_one_engine
 from toolkit.core.console import progress, say
 from toolkit.core.errors import InputError, ToolkitError, listed
 from toolkit.core.records import Example, Prediction
+from toolkit.distributed.workers import predict_on_workers, shared_block_size
 from toolkit.evaluation.planning import Plan
-from toolkit.evaluation.workers import predict_on_workers, shared_block_size
 from toolkit.runs.writer import RunWriter
 from toolkit.systems.interface import System
 from toolkit.systems.supplied import SuppliedModel

@@ -15,9 +15,9 @@ from toolkit.runs.record import DataRecord, RunRecord, RunWarning
 from toolkit.runs.rescoring import with_folds_that_count
 from toolkit.runs.warnings import ScoredRun, about_name, about_rules, find_warnings
 from toolkit.runs.writer import RunWriter, holds_same_run, identified
-from toolkit.scoring.evaluate import check_metrics, score_predictions
+from toolkit.scoring.measuring import check_metrics, score_predictions
 from toolkit.specs.builtin import is_hidden, unhidden
-from toolkit.specs.loading import load_metric
+from toolkit.specs.lookup import load_metric
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
 

@@ -6,13 +6,13 @@ from typing import Any, Unpack
 
 from toolkit.core.files import split_part
 from toolkit.core.hashing import digest_all
-from toolkit.data.loading import load_dataset
+from toolkit.data.examples import load_dataset
 from toolkit.evaluation.options import ScoreOptions, check_options, command_line, runtime_of
 from toolkit.evaluation.recording import chosen_metrics, new_record, run_folder, score_run
-from toolkit.exchange.importing import Importer
 from toolkit.runs.folder import Run, inherited_warnings
+from toolkit.runs.importing.importer import Importer
 from toolkit.runs.writer import writing
-from toolkit.specs.loading import load_task
+from toolkit.specs.lookup import load_task
 from toolkit.specs.overrides import Overrides
 
 

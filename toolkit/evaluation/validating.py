@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from toolkit.answers.reading import option_texts, read_answer
 from toolkit.core.errors import InputError, MissingDataError, did_you_mean
 from toolkit.core.records import Dataset, Example, Prediction, Runtime
-from toolkit.data.loading import SAMPLE, load_dataset, split_source, training_examples
+from toolkit.data.examples import SAMPLE, load_dataset, split_source, training_examples
 from toolkit.data.templates import render
 from toolkit.evaluation.recording import chosen_metrics
-from toolkit.prompting.answers import option_texts, read_answer
 from toolkit.prompting.prompts import PromptBuilder
 from toolkit.runs.warnings import about_gold, about_name, about_template
-from toolkit.scoring.evaluate import score_predictions
+from toolkit.scoring.measuring import score_predictions
 from toolkit.scoring.registry import metric_keys, uses_model
 from toolkit.specs.documents import read_document
-from toolkit.specs.loading import (
+from toolkit.specs.lookup import (
     KINDS,
     Kind,
     load_group,

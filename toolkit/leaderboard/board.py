@@ -19,7 +19,7 @@ from toolkit.leaderboard.shipped import pinned_fingerprint, shipped_groups, ship
 from toolkit.leaderboard.submission import Submission
 from toolkit.leaderboard.verification import Verification, Verifier
 from toolkit.runs.record import RunWarning
-from toolkit.specs.loading import spec_names
+from toolkit.specs.lookup import spec_names
 
 
 @dataclass(frozen=True)

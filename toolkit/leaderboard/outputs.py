@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Example, Prediction, Protocol
+from toolkit.entailment.retrieval.words import normalise_fact
 from toolkit.leaderboard.submission import Fact, Lowered, Output
-from toolkit.retrieval.words import normalise_fact
 from toolkit.specs.task import Task
 
 

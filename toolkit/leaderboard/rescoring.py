@@ -7,14 +7,14 @@ from pathlib import Path
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Example, Prediction, Runtime
-from toolkit.data.loading import load_corpus
+from toolkit.data.examples import load_corpus
 from toolkit.leaderboard.outputs import unpack
 from toolkit.leaderboard.shipped import pinned_fingerprint
 from toolkit.leaderboard.submission import Submission, SubmissionRecord
 from toolkit.runs.record import RunWarning
 from toolkit.runs.signatures import metric_behind
 from toolkit.runs.warnings import about_capped, about_data, about_unreadable
-from toolkit.scoring.evaluate import score_predictions
+from toolkit.scoring.measuring import score_predictions
 from toolkit.scoring.registry import signature
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics

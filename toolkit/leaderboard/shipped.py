@@ -8,7 +8,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Protocol
 from toolkit.leaderboard.submission import Reading
-from toolkit.specs.loading import builtin_task, load_group
+from toolkit.specs.lookup import builtin_task, load_group
 from toolkit.specs.task import Group, Task
 
 

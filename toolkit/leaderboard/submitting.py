@@ -11,7 +11,7 @@ from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Runtime
-from toolkit.data.loading import SAMPLE, load_corpus
+from toolkit.data.examples import SAMPLE, load_corpus
 from toolkit.data.sources import data_folder
 from toolkit.leaderboard.folders import LOCAL, submission_folder
 from toolkit.leaderboard.outputs import pack, uses_corpus

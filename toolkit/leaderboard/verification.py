@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, computed_field
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Dataset, Example, Runtime
-from toolkit.data.loading import SAMPLE, files_at_hand, load_dataset
+from toolkit.data.examples import SAMPLE, files_at_hand, load_dataset
 from toolkit.data.sources import data_folder
 from toolkit.leaderboard import memory
 from toolkit.leaderboard.outputs import count_foreign_facts
@@ -31,7 +31,7 @@ from toolkit.runs.warnings import DISQUALIFYING
 from toolkit.scoring.registry import uses_model
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
-from toolkit.specs.loading import builtin_task
+from toolkit.specs.lookup import builtin_task
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from toolkit.core.records import Example, Runtime
-from toolkit.data.loading import fingerprint, written_example
+from toolkit.data.examples import fingerprint, written_example
 from toolkit.data.templates import render
 from toolkit.specs.task import Prompting, Task
 
@@ -82,7 +82,7 @@ class DemonstrationChooser:
             yield (-(self._candidate_vectors @ vector)).argsort(kind="stable")
 
     def _embed(self, examples: Sequence[Example]) -> Any:
-        from toolkit.retrieval.encoders import embed
+        from toolkit.backends.encoders import embed
 
         with self._task.blaming("prompt.demonstrations.by" if self._spec.by else "prompt.template"):
             texts = [render(self._compared, example) for example in examples]

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from toolkit.answers.reading import option_texts
 from toolkit.core.errors import InputError
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Example
 from toolkit.data.templates import plain_name, render, variables
-from toolkit.prompting.answers import option_texts
-from toolkit.specs.loading import builtin_task
+from toolkit.specs.lookup import builtin_task
 from toolkit.specs.task import Prompting, Task
 
 Keys = tuple[str, ...]

@@ -14,7 +14,7 @@ from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.files import read_text
 from toolkit.core.hashing import digest_file
 from toolkit.core.records import Example, Prediction
-from toolkit.data.loading import fingerprint
+from toolkit.data.examples import fingerprint
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.runs.signatures import older_rules, outdated_scores
 from toolkit.runs.warnings import OF_THE_OUTPUTS, ScoredRun, find_warnings

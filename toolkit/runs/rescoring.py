@@ -7,7 +7,7 @@ from toolkit.core.records import Example, Runtime
 from toolkit.runs.folder import Run
 from toolkit.runs.record import RunRecord
 from toolkit.runs.signatures import outdated_scores
-from toolkit.scoring.evaluate import score_predictions
+from toolkit.scoring.measuring import score_predictions
 from toolkit.scoring.registry import open_metric, signature
 from toolkit.specs.metric import Metric
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain, pairwise
 
+from toolkit.answers import reading as answers
 from toolkit.core.errors import InputError
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Protocol
-from toolkit.prompting import answers
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.scoring.registry import metric_keys, signature
-from toolkit.specs.loading import load_metric
+from toolkit.specs.lookup import load_metric
 from toolkit.specs.metric import Metric
 
 

@@ -7,15 +7,15 @@ the run is planned goes to `new_record` as `warnings`.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from toolkit.answers.reading import read_answer
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Example, Prediction
-from toolkit.data.loading import SAMPLE
+from toolkit.data.examples import SAMPLE
 from toolkit.data.templates import variables
 from toolkit.data.values import number_value, same_number
-from toolkit.prompting.answers import read_answer
 from toolkit.prompting.leaks import leaking_fields
 from toolkit.runs.record import RunRecord, RunWarning
-from toolkit.specs.loading import builtin_task
+from toolkit.specs.lookup import builtin_task
 from toolkit.specs.task import Task
 
 DISQUALIFYING = ("gold_in_prompt", "contaminated")
@@ -132,9 +132,9 @@ def _contaminated(run: ScoredRun) -> Iterator[str]:
 def _other_prompt(run: ScoredRun) -> Iterator[str]:
     if not (parts := [part for part in run.record.training if part["task"] == run.task.name]):
         return
-    from toolkit.proofs.parts import as_seen_by
-    from toolkit.specs.proof_systems import ProofSystem
-    from toolkit.trained.store import prompt_fingerprint
+    from toolkit.entailment.provers.parts import as_seen_by
+    from toolkit.entailment.provers.specs import ProofSystem
+    from toolkit.training.store import prompt_fingerprint
 
     tasks, spec = [run.task], run.record.model_spec or {}
     if spec.get("kind") == "proof_system":

@@ -5,9 +5,9 @@ from pkgutil import resolve_name
 
 from pydantic import ValidationError
 
+from toolkit.answers import reading as answers
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Protocol
-from toolkit.prompting import answers
 from toolkit.scoring.interface import Scorer
 from toolkit.specs.metric import Metric
 

@@ -1,8 +1,8 @@
 """The kinds of model that a YAML file can describe."""
 
+from toolkit.entailment.provers.specs import ProofSystem, Verifier
+from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.specs.api_models import ApiModel
-from toolkit.specs.proof_systems import ProofSystem, Verifier
-from toolkit.specs.retrievers import Retriever
 from toolkit.specs.text_models import TransformersModel
 
 Model = TransformersModel | ApiModel | Retriever | Verifier | ProofSystem

@@ -2,20 +2,20 @@
 
 from functools import partial
 
-from toolkit.backends.loading import open_backend
+from toolkit.backends.opening import open_backend
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
-from toolkit.data.loading import training_examples
+from toolkit.data.examples import training_examples
+from toolkit.entailment.provers.specs import ProofSystem, Verifier
+from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.prompting.prompts import PromptBuilder
 from toolkit.specs.model import Model
-from toolkit.specs.proof_systems import ProofSystem, Verifier
-from toolkit.specs.retrievers import Retriever
 from toolkit.specs.task import Task
 from toolkit.specs.text_models import TransformersModel
 from toolkit.systems.interface import System
 from toolkit.systems.prompted import PromptedSystem
 from toolkit.systems.supplied import SuppliedModel
-from toolkit.trained.store import resolve_trained
+from toolkit.training.store import resolve_trained
 
 
 def build_system(
@@ -24,12 +24,12 @@ def build_system(
     if isinstance(model, Verifier):
         raise InputError(f"{model.name} is a verifier. It runs as a part of a proof system.")
     if isinstance(model, Retriever):
-        from toolkit.systems.retrieving import RetrievingSystem
+        from toolkit.entailment.retrieval.system import RetrievingSystem
 
         _require_answers(task, "facts", f"{model.name} retrieves facts")
         return RetrievingSystem(task, model, split, runtime)
     if isinstance(model, ProofSystem):
-        from toolkit.systems.proving import ProvingSystem
+        from toolkit.entailment.provers.system import ProvingSystem
 
         _require_answers(task, "proof", f"{model.name} builds proofs")
         return ProvingSystem(task, model, split, runtime)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from toolkit.core.records import Example, Prediction
-from toolkit.trained.record import TrainedRecord
+from toolkit.training.record import TrainedRecord
 
 
 class System(Protocol):

@@ -8,7 +8,7 @@ from toolkit.backends.resuming import sampler_identity
 from toolkit.core.records import Example, Prediction
 from toolkit.prompting.prompts import FittedPrompt, PromptBuilder
 from toolkit.specs.task import Task
-from toolkit.trained.record import TrainedRecord
+from toolkit.training.record import TrainedRecord
 
 _FIRST_PROMPTS = 16
 """Several, since a model may reason about some prompts and not others."""

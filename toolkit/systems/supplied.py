@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolkit.backends.interface import Backend, Candidate, Completion
-from toolkit.backends.loading import wrap_model
+from toolkit.backends.opening import wrap_model
 from toolkit.core.errors import InputError
 from toolkit.core.records import Prompt
 from toolkit.specs.generation import Generation

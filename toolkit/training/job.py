@@ -20,13 +20,13 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.places import home_dir
 from toolkit.core.records import Example, Precision, Runtime
-from toolkit.data.loading import fingerprint
+from toolkit.data.examples import fingerprint
 from toolkit.specs.model import Model
 from toolkit.specs.recipe import Recipe
 from toolkit.specs.task import Task
-from toolkit.trained.record import TrainedRecord, write_record
-from toolkit.trained.store import Slot, Trained, base_name, keep, prompt_fingerprint, trained_in
 from toolkit.training.recipes import DEFAULT_RECIPE, choose_recipe
+from toolkit.training.record import TrainedRecord, write_record
+from toolkit.training.store import Slot, Trained, base_name, keep, prompt_fingerprint, trained_in
 
 
 @dataclass(frozen=True, slots=True)

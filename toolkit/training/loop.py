@@ -25,10 +25,10 @@ from toolkit.backends.devices import is_out_of_memory
 from toolkit.backends.widening import widened_products
 from toolkit.core.console import progress
 from toolkit.core.errors import ToolkitError
+from toolkit.training.batches import ACCELERATOR_PASS_TOKENS, CPU_PASS_TOKENS, Plan, Row, micro_batches
 from toolkit.training.checkpoints import WEIGHTS_FILE, Checkpoints, load_trainable, save_trainable
 from toolkit.training.heap import keep_freed_memory, release_if_scarce
 from toolkit.training.job import Fit, Job
-from toolkit.training.plan import ACCELERATOR_PASS_TOKENS, CPU_PASS_TOKENS, Plan, Row, micro_batches
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from toolkit.backends.tokenizer_files import has_own_tokenizer, own_chat_templat
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.core.records import Prompt
 from toolkit.specs.text_models import TransformersModel
-from toolkit.trained.store import Trained, base_revision, named_trained
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
+from toolkit.training.store import Trained, base_revision, named_trained
 from toolkit.training.tuning import load_trainable_network, refuse_untrainable
 
 Pair = tuple[Prompt, str]

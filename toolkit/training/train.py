@@ -5,25 +5,25 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from toolkit.backends.loading import open_backend, release_backends
+from toolkit.backends.opening import open_backend, release_backends
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, MissingDataError
 from toolkit.core.records import Example, Precision, Runtime, TrainingSeed
-from toolkit.data.loading import fold_count, load_dataset, split_source, training_examples
+from toolkit.data.examples import fold_count, load_dataset, split_source, training_examples
+from toolkit.entailment.provers.specs import ProofSystem, Verifier
+from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.prompting.prompts import PromptBuilder
 from toolkit.specs.api_models import ApiModel
-from toolkit.specs.loading import load_group, load_model, load_task, spec_names
+from toolkit.specs.lookup import load_group, load_model, load_task, spec_names
 from toolkit.specs.model import Model
 from toolkit.specs.overrides import Overrides, Settings
-from toolkit.specs.proof_systems import ProofSystem, Verifier
 from toolkit.specs.recipe import Tuning
-from toolkit.specs.retrievers import Retriever
 from toolkit.specs.task import Task
 from toolkit.specs.text_models import TransformersModel
-from toolkit.trained.exporting import export, refuse_occupied
-from toolkit.trained.store import Trained
+from toolkit.training.exporting import export, refuse_occupied
 from toolkit.training.job import Job
 from toolkit.training.recipes import DEFAULT_RECIPE
+from toolkit.training.store import Trained
 from toolkit.training.text import Pair, fine_tune
 
 
@@ -137,15 +137,15 @@ def _training_sets(
 def _run(job: Job) -> list[Trained]:
     match job.model:
         case ProofSystem():
-            from toolkit.training.prover import train_prover
+            from toolkit.entailment.provers.training import train_prover
 
             return train_prover(job)
         case Verifier():
-            from toolkit.training.verifier import train_verifier
+            from toolkit.entailment.provers.verifier_training import train_verifier
 
             return train_verifier(job)
         case Retriever():
-            from toolkit.training.retriever import train_retriever
+            from toolkit.entailment.retrieval.training import train_retriever
 
             return train_retriever(job)
         case _:

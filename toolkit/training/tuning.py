@@ -14,7 +14,7 @@ from toolkit.core.errors import InputError
 from toolkit.specs.text_models import TransformersModel
 from toolkit.training.estimate import BYTES_PER_TRAINED_WEIGHT
 from toolkit.training.job import Job
-from toolkit.training.shortcuts import take_shortcuts
+from toolkit.training.speedups import take_shortcuts
 
 
 def refuse_untrainable(model: TransformersModel, job: Job) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from toolkit.numerals.programs import is_complex
+from toolkit.numeval.programs import is_complex
 from toolkit.scoring.aggregates import NO_LABEL, Statistic
 from toolkit.scoring.interface import Inputs, Scorer
 

@@ -1,0 +1,155 @@
+"""A task and a model as one self-contained folder, for a machine that has none of the user's files.
+
+The folder has a YAML file for each spec, which names only files in the folder, and a TOOLKIT_HOME
+with the trained parts. Models on the hub are left for that machine to download.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel
+
+from toolkit.core.places import home_dir
+from toolkit.core.records import TrainingSeed
+from toolkit.data.examples import SAMPLE, fold_count, joined_task, training_split
+from toolkit.data.sources import find_file
+from toolkit.entailment.provers import parts
+from toolkit.entailment.provers.specs import ProofSystem, Prover, Search, TaskSettings
+from toolkit.entailment.retrieval.specs import Retriever
+from toolkit.specs.base import Spec
+from toolkit.specs.lookup import load_model, load_task
+from toolkit.specs.model import Model
+from toolkit.specs.task import Join, Source, Task
+from toolkit.specs.text_models import TransformersModel
+from toolkit.systems.interface import System
+from toolkit.training.store import Slot, resolve_trained
+
+TASK_FILE, MODEL_FILE, HOME = "task.yaml", "model.yaml", "home"
+
+_FOLDER_FIELDS = {"weights", "adapter", "tokenizer", "encoder", "trained"}
+_MODEL_FIELDS = {(Prover, "model"), (Search, "verifier"), (ProofSystem, "retriever")}
+_TASK_FIELDS = {(Retriever, "trained_on"), (TaskSettings, "trained_on"), (TaskSettings, "starts_from")}
+
+
+@dataclass
+class Package:
+    """What goes where in the folder."""
+
+    specs: dict[str, str] = field(default_factory=dict)
+    files: dict[str, Path] = field(default_factory=dict)
+
+
+def pack(
+    task: Task,
+    model: Model,
+    system: System,
+    split: str,
+    data_dir: Path | None,
+    fold: int | None,
+    seed: TrainingSeed | None = None,
+) -> Package:
+    """`system` is the one that was built from the task and the model."""
+    needs_data = not isinstance(model, TransformersModel) or bool(
+        task.prompt and task.prompt.demonstrations.k
+    )
+    packer = _Packer(task, split, data_dir, needs_data)
+    if isinstance(model, TransformersModel):
+        model, _ = resolve_trained(model, task, split, fold, seed)
+    else:
+        for folder in _stored_parts(task, model, system, split):
+            packer.add_folder(folder, Path(HOME, folder.relative_to(home_dir(""))))
+    packer.add_spec(task, TASK_FILE)
+    packer.add_spec(model, MODEL_FILE)
+    return packer.package
+
+
+def open_package(folder: Path) -> tuple[Task, Model]:
+    """Make an unpacked folder this process's only source of specs, data and trained weights."""
+    os.chdir(folder)
+    os.environ["TOOLKIT_HOME"] = str(folder / HOME)
+    os.environ.pop("TOOLKIT_DATA_DIR", None)
+    return load_task(folder / TASK_FILE), load_model(folder / MODEL_FILE)
+
+
+def _stored_parts(task: Task, model: Model, system: System, split: str) -> Iterator[Path]:
+    for record in system.trained:
+        yield Slot(record.task, record.model, record.variant, record.fold, record.sample).folder(record.seed)
+    if isinstance(model, ProofSystem):
+        seeds = {(record.model, record.variant): TrainingSeed(record.seed) for record in system.trained}
+        taught = parts.teaching_task(model, task)
+        for prover in model.provers:
+            part = parts.prover_model(prover)
+            seed = seeds.get((part.name, prover.format))
+            if isinstance(part, TransformersModel) and (
+                earlier := parts.earlier_weights(model, taught, part, prover, split, seed)
+            ):
+                yield earlier.folder
+
+
+class _Packer:
+    def __init__(self, task: Task, split: str, data_dir: Path | None, needs_data: bool) -> None:
+        self.package = Package()
+        self._data_dir = data_dir
+        self._is_sample = split == SAMPLE
+        self._needs_data = needs_data
+        self._pool = split if fold_count(task, split) else training_split(split)
+        self._places: dict[Path, str] = {}
+
+    def add_spec(self, spec: Spec, name: str | None = None) -> str:
+        text = yaml.safe_dump(self._rewritten(spec, spec), sort_keys=False)
+        name = name or f"part-{len(self.package.specs)}.yaml"
+        self.package.specs[name] = text
+        return name
+
+    def add_folder(self, folder: Path, place: Path) -> None:
+        for path in sorted(folder.rglob("*")):
+            inside = path.relative_to(folder)
+            if path.is_file() and not any(part.startswith(".") for part in inside.parts):
+                self.package.files[(place / inside).as_posix()] = path
+
+    def _add_path(self, path: Path) -> str:
+        """Its name is kept: a suffix tells a file's format, and a training record names its base folder."""
+        if path not in self._places:
+            self._places[path] = place = f"files/{len(self._places)}/{path.name}"
+            if path.is_dir():
+                self.add_folder(path, Path(place))
+            else:
+                self.package.files[place] = path
+        return self._places[path]
+
+    def _rewritten(self, value: Any, spec: Spec) -> Any:
+        """A part of a spec as plain values, with its references leading into the package."""
+        if isinstance(value, BaseModel):
+            names = value.model_dump(exclude_unset=True).keys() - {"folders", "variants"}
+            return {name: self._field(value, name, spec) for name in sorted(names)}
+        if isinstance(value, dict):
+            return {key: self._rewritten(inner, spec) for key, inner in value.items()}
+        if isinstance(value, tuple | list):
+            return [self._rewritten(inner, spec) for inner in value]
+        return value
+
+    def _field(self, owner: BaseModel, name: str, spec: Spec) -> Any:
+        value = getattr(owner, name)
+        if isinstance(spec, Task):
+            if isinstance(owner, Source) and name == "path":
+                found = self._is_needed(owner, spec) and find_file(spec, owner, self._data_dir)
+                return self._add_path(found.absolute()) if found else value
+            if isinstance(owner, Join) and name == "task":
+                return self.add_spec(joined_task(spec, owner))
+        if isinstance(value, str):
+            if (type(owner), name) in _MODEL_FIELDS:
+                return self.add_spec(load_model(value))
+            if (type(owner), name) in _TASK_FIELDS:
+                return self.add_spec(load_task(value))
+            if name in _FOLDER_FIELDS and Path(value).is_dir():
+                return self._add_path(Path(value).resolve())
+        return self._rewritten(value, spec)
+
+    def _is_needed(self, source: Source, task: Task) -> bool:
+        """The scored rows travel in their blocks, so only the rows to learn from and the corpus count."""
+        corpus = task.data.sample_corpus if self._is_sample else task.data.corpus
+        return self._needs_data and source in (task.data.splits.get(self._pool), corpus)

@@ -1,0 +1,1 @@
+"""EntailmentBank: proofs, their scorer, provers, retrievers and file formats."""

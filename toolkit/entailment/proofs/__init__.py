@@ -1,0 +1,1 @@
+"""The proof language, and proofs as trees and graphs."""

@@ -1,0 +1,74 @@
+"""Gold proofs as trees."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from toolkit.core.records import Example
+from toolkit.entailment.proofs.language import HYPOTHESIS, InvalidStepError, Proof, Step
+from toolkit.entailment.provers.formats import decompose, open_proof, statement_of
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    name: str
+    text: str
+    children: tuple["Node", ...] = ()
+
+    def paths(self) -> Iterator[tuple["Node", ...]]:
+        """From here to each node that a step concludes, children before their parents."""
+        if self.children:
+            for child in self.children:
+                yield from ((self, *path) for path in child.paths())
+            yield (self,)
+
+    def conclusions(self) -> list["Node"]:
+        return [path[-1] for path in self.paths()]
+
+    def leaves(self) -> list["Node"]:
+        return [leaf for child in self.children for leaf in child.leaves()] if self.children else [self]
+
+    def step(self) -> Step:
+        premises = tuple(child.name for child in self.children)
+        return Step(premises, self.name, "" if self.name == HYPOTHESIS else self.text)
+
+
+MAX_TREE_SIZE = 1000
+"""Nodes, with a reused conclusion counted each time. Reuse can double the size at every step."""
+
+
+def gold_proofs(examples: Iterable[Example], *, strict: bool) -> list[Proof]:
+    """The examples' proofs, less those that are not valid."""
+    proofs = []
+    for example in examples:
+        hypothesis, context = statement_of(example)
+        # Where the context was retrieved, the gold proof has sentences of its own.
+        start = open_proof(hypothesis, example.fields.get("gold_context", context))
+        try:
+            proof = Proof.parse(decompose(example.gold), start.hypothesis, start.context, strict=strict)
+        except InvalidStepError:
+            continue
+        if proof.is_complete and _tree_size(proof) <= MAX_TREE_SIZE:
+            proofs.append(proof)
+    return proofs
+
+
+def _tree_size(proof: Proof) -> int:
+    sizes: dict[str, int] = {}
+    for step in proof.steps:
+        sizes[step.conclusion] = 1 + sum(sizes.get(premise, 1) for premise in step.premises)
+    return sizes[HYPOTHESIS]
+
+
+def tree_of(proof: Proof) -> Node:
+    nodes = {name: Node(name, text) for name, text in proof.context.items()}
+    for step in proof.steps:
+        # A premise that a step names twice counts once.
+        children = tuple(nodes[premise] for premise in dict.fromkeys(step.premises))
+        nodes[step.conclusion] = Node(step.conclusion, step.text or proof.hypothesis, children)
+    return nodes[HYPOTHESIS]
+
+
+def have_distractors(proofs: Iterable[Proof]) -> bool:
+    """Whether most of the contexts hold sentences that their proofs do not use."""
+    unused = [any(name in proof.context for name in proof.unused()) for proof in proofs]
+    return 2 * sum(unused) > len(unused)

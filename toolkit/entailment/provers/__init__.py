@@ -1,0 +1,1 @@
+"""Proof systems: provers, the verifier, search, and their training."""

@@ -1,0 +1,85 @@
+"""The trainable parts of a proof system, and where their weights are kept."""
+
+from typing import TypeVar
+
+from toolkit.core.errors import InputError
+from toolkit.core.records import TrainingSeed
+from toolkit.entailment.provers.specs import ProofSystem, Prover, Search, Verifier
+from toolkit.entailment.retrieval.specs import Retriever
+from toolkit.specs.api_models import ApiModel
+from toolkit.specs.lookup import load_model, load_task
+from toolkit.specs.task import Prompting, Task
+from toolkit.specs.text_models import TransformersModel
+from toolkit.training.store import Trained, find_trained
+
+Part = TypeVar("Part", TransformersModel, Verifier)
+
+
+def prover_model(prover: Prover) -> TransformersModel | ApiModel:
+    model = load_model(prover.model)
+    if not isinstance(model, TransformersModel | ApiModel):
+        raise InputError(f"A prover must be a text model, and {model.name} is a {model.kind}.")
+    return model
+
+
+def verifier_model(search: Search) -> Verifier:
+    model = load_model(search.verifier)
+    if isinstance(model, TransformersModel) and not model.tuning:  # a folder, or hf:ID
+        return Verifier(
+            kind="verifier", name=model.name, weights=model.weights, revision=model.revision, trained=True
+        )
+    if not isinstance(model, Verifier):
+        raise InputError(f"search.verifier: {model.name} is not a verifier.")
+    return model
+
+
+def retriever_model(reference: str) -> Retriever:
+    model = load_model(reference)
+    if not isinstance(model, Retriever):
+        raise InputError(f"retriever: {model.name} is not a retriever.")
+    return model
+
+
+def require_proofs(task: Task, model: ProofSystem | Verifier) -> None:
+    if task.answer.type != "proof":
+        raise InputError(f"{model.name} works on proofs, and {task.name} does not ask for any.")
+
+
+def teaching_task(system: ProofSystem, task: Task) -> Task:
+    """The task whose proofs the system learns from."""
+    require_proofs(task, system)
+    other = system.on(task.name).trained_on
+    return load_task(other) if other else task
+
+
+def as_seen_by(task: Task, prover: Prover | None) -> Task:
+    """The task as a prover or, given None, a verifier knows it.
+
+    The task's own prompts and recipes are for other models. A prover's format takes the variant's place in
+    the store, so that its weights are never asked in another format than the one they learned.
+    """
+    prompt = Prompting(template=prover.format, instruction=prover.instruction) if prover else None
+    variant = prover.format if prover else "default"
+    return task.model_copy(
+        update={"prompt": prompt, "variant": variant, "trained_as": None, "variants": {}, "recipes": {}}
+    )
+
+
+def needs_training(part: TransformersModel | ApiModel | Verifier) -> bool:
+    if isinstance(part, Verifier):
+        return not part.trained
+    return isinstance(part, TransformersModel) and part.awaits_training
+
+
+def earlier_weights(
+    system: ProofSystem, task: Task, part: Part, prover: Prover | None, split: str, seed: TrainingSeed | None
+) -> Trained | None:
+    """The weights that the part's training on `task` continues from, if it does and they exist."""
+    earlier = system.on(task.name).starts_from
+    return (
+        find_trained(as_seen_by(load_task(earlier), prover), part.name, split, seed=seed) if earlier else None
+    )
+
+
+def starting_from(part: Part, earlier: Trained | None) -> Part:
+    return part.model_copy(update={"weights": str(earlier.folder), "revision": None}) if earlier else part

@@ -1,0 +1,95 @@
+"""Training all the parts that a proof system needs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from toolkit.core.errors import InputError
+from toolkit.core.records import Example, Prompt
+from toolkit.data.examples import training_examples
+from toolkit.entailment.proofs.trees import gold_proofs
+from toolkit.entailment.provers.parts import (
+    Part,
+    as_seen_by,
+    earlier_weights,
+    needs_training,
+    prover_model,
+    retriever_model,
+    starting_from,
+    teaching_task,
+    verifier_model,
+)
+from toolkit.entailment.provers.prover_examples import ProverExamples
+from toolkit.entailment.provers.specs import ProofSystem, Prover, Verifier
+from toolkit.entailment.provers.verifier_training import job_of_part, train_verifier
+from toolkit.entailment.retrieval.specs import Retriever
+from toolkit.entailment.retrieval.training import train_retriever
+from toolkit.specs.lookup import load_task
+from toolkit.specs.task import Task
+from toolkit.specs.text_models import TransformersModel
+from toolkit.training.job import Job
+from toolkit.training.recipes import DEFAULT_RECIPE
+from toolkit.training.store import Trained, find_trained
+from toolkit.training.text import Pair, fine_tune
+
+
+def train_prover(job: Job) -> list[Trained]:
+    """Each part is kept under its own name, so systems that share a part share its weights."""
+    system = job.model
+    assert isinstance(system, ProofSystem)
+    job = _on(job, teaching_task(system, job.task))
+    trained = []
+    for prover in dict.fromkeys(system.provers):
+        if isinstance(model := prover_model(prover), TransformersModel) and needs_training(model):
+            trained.append(_train_part(job, system, model, prover))
+    if system.search and needs_training(verifier := verifier_model(system.search)):
+        trained.append(_train_part(job, system, verifier, None))
+    if (
+        system.retriever
+        and (retriever := retriever_model(system.retriever)).recipes
+        and not retriever.trained
+    ):
+        trained.append(_retriever_weights(job, retriever))
+    if not trained:
+        raise InputError(f"{system.name} has no part to train.")
+    return trained
+
+
+def _on(job: Job, task: Task) -> Job:
+    """The job on another task's rows: as many as it has now, so that `--limit` holds."""
+    if task.name == job.task.name:
+        return job
+    rows = training_examples(task, job.split, data_dir=job.runtime.data_dir)
+    return replace(job, task=task, rows=rows[: len(job.rows)])
+
+
+def _retriever_weights(job: Job, retriever: Retriever) -> Trained:
+    """A retriever has a task and a recipe of its own, and keeps any weights that it has."""
+    task = load_task(retriever.trained_on)
+    own = replace(_on(job, task), model=retriever, recipe_name=DEFAULT_RECIPE, recipe_overrides={})
+    found = find_trained(task, retriever.name, job.split, seed=job.runtime.training_seed)
+    return found or train_retriever(own)[0]
+
+
+def _train_part(job: Job, system: ProofSystem, part: Part, prover: Prover | None) -> Trained:
+    if earlier := system.on(job.task.name).starts_from:
+        if isinstance(part, TransformersModel) and part.uses_lora:
+            raise InputError(f"{system.name}: starts_from needs full fine-tuning, and {part.name} uses LoRA.")
+        start = earlier_weights(system, job.task, part, prover, job.split, job.runtime.training_seed)
+        part = starting_from(part, start or _train_part(_on(job, load_task(earlier)), system, part, prover))
+    if isinstance(part, Verifier):
+        return train_verifier(job.for_part(part))[0]
+    assert prover
+    job = job_of_part(replace(job, task=as_seen_by(job.task, prover)), part)
+    examples = _examples(job.examples, prover, job)
+    if not len(examples):
+        raise InputError(f"{job.task.name}: no training row has a valid proof.")
+
+    def pairs(drawn: Sequence[tuple[str, str]]) -> list[Pair]:
+        return [(Prompt(query, prover.instruction), target) for query, target in drawn]
+
+    held_out = pairs(_examples(job.held_out, prover, job).epoch(0))
+    return fine_tune(job, lambda epoch: pairs(examples.epoch(epoch)), held_out)
+
+
+def _examples(rows: Sequence[Example], prover: Prover, job: Job) -> ProverExamples:
+    return ProverExamples(gold_proofs(rows, strict=True), prover.format, job.runtime.seed)

@@ -1,0 +1,1 @@
+"""Retrievers of facts, and their training."""

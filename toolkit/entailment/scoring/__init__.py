@@ -1,0 +1,1 @@
+"""The official scorer of proofs, and recall of facts."""

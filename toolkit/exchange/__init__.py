@@ -1,1 +1,0 @@
-"""Predictions in other people's file formats."""

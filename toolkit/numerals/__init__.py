@@ -1,1 +1,0 @@
-"""Numerals, calculation programs, chains of thought and the calculator."""

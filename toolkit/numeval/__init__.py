@@ -1,0 +1,1 @@
+"""NumEval: calculation programs, chains of thought, the calculator and its own metrics."""

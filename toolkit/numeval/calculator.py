@@ -1,0 +1,157 @@
+"""The external calculator: corrects a chain of thought's equations, and what follows from them.
+
+Replacing a wrong value wherever it later appears would also hit numbers that merely equal it: one
+copied from the article, or a count of decimals. So each step's result feeds one later step, as in
+the program that the steps spell out, and only results that no step used can reach the answer.
+"""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from toolkit.numeval.arithmetic import SIGNED, calculate, read_signed, tokenize
+from toolkit.numeval.chains import WORDING
+from toolkit.numeval.numerals import MAX_DIGITS, exact_decimals, round_half_up, truncate, write_number
+from toolkit.numeval.programs import ROUNDINGS, TEXT_OPERATORS, ProgramError
+
+MAX_EQUATION = 200
+_REMEMBERED_RESULTS = 32
+
+
+def _clause_pattern(name: str) -> re.Pattern[str]:
+    """Matches the writer's wording for an operator, however a tokenizer spaced it."""
+    number = r"-?[0-9.,]{0,40}[0-9]"
+    operand = r'[^"«]{1,200}' if name in TEXT_OPERATORS else number
+    fields = {"{a}": f"(?P<a>{operand})", "{b}": "(?P<b>[0-9]{1,2})", "{result}": f"(?P<result>{number})"}
+    pieces = re.findall(r"\{\w+\}|\w+|\S", WORDING[name])
+    return re.compile(r"\b" + " ?".join(fields.get(piece, re.escape(piece)) for piece in pieces))
+
+
+_EQUATION = re.compile(
+    rf"(?:«|<<)(?P<left>[^«»<>=]{{1,{MAX_EQUATION}}})=\s{{0,4}}(?P<result>{SIGNED})\s{{0,4}}(?:»|>>)"
+)
+_STEPS = {"equation": _EQUATION} | {name: _clause_pattern(name) for name in (*TEXT_OPERATORS, *ROUNDINGS)}
+# In prose, 9/11 and 10:30 are one numeral each, so no part of them is replaced.
+_NUMERAL = re.compile(rf"{SIGNED}(?:[/:][0-9]+)*")
+
+
+@dataclass(frozen=True, slots=True)
+class _Number:
+    written: Fraction
+    exact: Fraction
+    """What it should be. A right quotient may still be written with fewer decimals."""
+    wrong: bool = False
+
+    def correct(self, text: str) -> str:
+        return write_number(self.exact, grouped="," in text) if self.wrong else text
+
+
+def correct_equations(text: str) -> str:
+    """The text with right results. Unreadable equations and divisions by zero are left alone."""
+    steps = [(name, step) for name, pattern in _STEPS.items() for step in pattern.finditer(text)]
+    unused: deque[_Number] = deque(maxlen=_REMEMBERED_RESULTS)
+    pieces, done = [], 0
+    for name, step in sorted(steps, key=lambda found: found[1].start()):
+        stated = read_signed(step["result"])
+        if step.start() < done or stated is None:
+            continue
+        lead_in = text[done : step.start()]
+        if name == "equation":
+            pieces.append(_correct_equation(lead_in, step, stated, unused))
+        elif name in ROUNDINGS:
+            pieces.append(lead_in + _correct_rounding(name, step, stated, unused))
+        else:
+            unused.append(_Number(stated, stated))
+            pieces.append(lead_in + step[0])
+        done = step.end()
+    latest = {number.written: number for number in unused}
+    return "".join(pieces) + _correct_numerals(text[done:], list(latest.values()))
+
+
+def _correct_equation(lead_in: str, step: re.Match[str], stated: Fraction, unused: deque[_Number]) -> str:
+    tokens = tokenize(step["left"])
+    values = {place: value for place, token in enumerate(tokens) if (value := read_signed(token)) is not None}
+    operands = _take_operands(list(values.values()), unused)
+
+    def value_with(numbers: Sequence[Fraction]) -> Fraction:
+        by_place = dict(zip(values, numbers, strict=True))
+        return calculate([by_place.get(place, token) for place, token in enumerate(tokens)])
+
+    try:
+        exact = value_with([operand.exact for operand in operands])
+        shown = value_with([operand.exact if operand.wrong else operand.written for operand in operands])
+    except ProgramError:
+        unused.append(_Number(stated, stated))
+        return lead_in + step[0]
+    decimals = len(step["result"].partition(".")[2])
+    if _agrees(stated, decimals, exact):
+        result = _Number(stated, exact)
+    else:  # 0.33*100=33 is right as it stands, although 0.33 stood for a third
+        result = _Number(stated, shown) if stated == shown else _Number(stated, exact, wrong=True)
+    unused.append(result)
+    for place, operand in zip(values, operands, strict=True):
+        tokens[place] = operand.correct(tokens[place])
+    return _correct_numerals(lead_in, [*operands, result]) + _rewrite(step, "left", "".join(tokens), result)
+
+
+def _correct_rounding(name: str, step: re.Match[str], stated: Fraction, unused: deque[_Number]) -> str:
+    """Rounding is no equation, and headlines round loosely: it is redone only for a corrected operand."""
+    written, decimals = read_signed(step["a"]), int(step["b"])
+    operands = [] if written is None else _take_operands([written], unused)
+    if not any(operand.wrong for operand in operands) or decimals > MAX_DIGITS:
+        unused.append(_Number(stated, stated))
+        return step[0]
+    exact = ROUNDINGS[name](operands[0].exact, decimals)
+    unused.append(result := _Number(stated, exact, wrong=exact != stated))
+    return _rewrite(step, "a", operands[0].correct(step["a"]), result)
+
+
+def _agrees(stated: Fraction, decimals: int, exact: Fraction) -> bool:
+    if exact_decimals(exact) is not None:
+        return stated == exact
+    is_rounded = stated in (round_half_up(exact, decimals), truncate(exact, decimals))
+    return is_rounded and (stated != 0 or decimals > 0)
+
+
+def _take_operands(values: Sequence[Fraction], unused: deque[_Number]) -> list[_Number]:
+    """For each value, the earlier result that it repeats, if any. The latest results go first."""
+    operands = [_Number(value, value) for value in values]
+    for value in set(values):
+        places = [place for place, other in enumerate(values) if other == value]
+        sources = [place for place, number in enumerate(unused) if number.written == value][-len(places) :]
+        for place, source in zip(places, sources, strict=False):
+            operands[place] = unused[source]
+        for source in reversed(sources):
+            del unused[source]
+    return operands
+
+
+def _correct_numerals(text: str, numbers: Sequence[_Number]) -> str:
+    """Numbers that were written alike are met in their order, and the last one stands for the rest."""
+    if not any(number.wrong for number in numbers):
+        return text
+    waiting: dict[Fraction | None, list[_Number]] = {}
+    for number in numbers:
+        waiting.setdefault(number.written, []).append(number)
+
+    def correct(numeral: re.Match[str]) -> str:
+        if not (alike := waiting.get(read_signed(numeral[0]))):
+            return numeral[0]
+        return (alike.pop(0) if len(alike) > 1 else alike[0]).correct(numeral[0])
+
+    return _NUMERAL.sub(correct, text)
+
+
+def _rewrite(step: re.Match[str], group: str, operands: str, result: _Number) -> str:
+    text = step.string
+    return "".join(
+        [
+            text[step.start() : step.start(group)],
+            operands,
+            text[step.end(group) : step.start("result")],
+            result.correct(step["result"]),
+            text[step.end("result") : step.end()],
+        ]
+    )

@@ -1,0 +1,61 @@
+"""Whether a headline has the right numeral."""
+
+from typing import Any
+
+import numpy as np
+
+from toolkit.numeval.numerals import find_numerals
+from toolkit.numeval.programs import is_copy
+from toolkit.scoring.aggregates import Statistic
+from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
+
+_KINDS = ("", "_copy", "_reasoning")
+
+
+class NumeralAccuracy(Scorer):
+    answer_types = ("text",)
+
+    numerals_field: str = "numerals"
+    """The gold numerals of a headline: one, or a list."""
+    programs_field: str = "programs"
+    """The calculation behind each."""
+
+    def keys(self) -> tuple[str, ...]:
+        return tuple(f"numeral_accuracy{kind}{rule}" for rule in ("", "_paper") for kind in _KINDS)
+
+    def measure(self, inputs: Inputs) -> dict[str, Statistic]:
+        golds = [_listed(value) for value in inputs.column(self.numerals_field)]
+        programs = [_listed(value) for value in inputs.column(self.programs_field)]
+        counts = np.array([len(numerals) for numerals in golds])
+        if counts.tolist() != [len(listed) for listed in programs]:
+            raise MetricUnavailableError("It needs one program for each gold numeral.")
+        if excluded := int(np.sum(counts != 1)):
+            inputs.notes.append(
+                f"The official numeral accuracy leaves out {excluded:,} of {len(counts):,} headlines, "
+                "which do not have exactly one gold numeral."
+            )
+
+        # From here on, one entry for each gold numeral.
+        rows = np.repeat(np.arange(len(counts)), counts)
+        written = [find_numerals(text) for text in inputs.texts()]
+        found = [(numeral, written[row]) for row, numerals in enumerate(golds) for numeral in numerals]
+        alone = np.array([list(seen) == [numeral] for numeral, seen in found], dtype=bool)
+        present = np.array([numeral in seen for numeral, seen in found], dtype=bool)
+        copied = np.array([is_copy(program) for listed in programs for program in listed], dtype=bool)
+        every = np.ones_like(copied)
+
+        statistics = [
+            Statistic.ratio(
+                *(
+                    np.bincount(rows[mask], minlength=len(counts))
+                    for mask in (right & scored & kind, scored & kind)
+                )
+            )
+            for right, scored in ((alone, counts[rows] == 1), (present, every))
+            for kind in (every, copied, ~copied)
+        ]
+        return dict(zip(self.keys(), statistics, strict=True))
+
+
+def _listed(value: Any) -> list[str]:
+    return [str(item).strip() for item in (value if isinstance(value, list | tuple) else [value])]

@@ -1,1 +1,0 @@
-"""The proof language, provers, the verifier and proof search."""

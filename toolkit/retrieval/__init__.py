@@ -1,1 +1,0 @@
-"""Sentence encoders and retrieval strategies."""

@@ -1,0 +1,1 @@
+"""Reading predictions from the files that people have."""

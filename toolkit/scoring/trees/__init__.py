@@ -1,1 +1,0 @@
-"""Entailment trees as the official EntailmentBank scorer reads and compares them."""

@@ -1,1 +1,0 @@
-"""The store of trained weights, and what they were trained on."""
