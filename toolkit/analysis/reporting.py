@@ -2,18 +2,16 @@
 
 import math
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from toolkit.analysis.breakdowns import confusion, score_slice, slice_key
 from toolkit.analysis.pages import TEMPLATES, write_page
 from toolkit.analysis.results import RunLike, complete_run
-from toolkit.answers.reading import read_answer
-from toolkit.core.records import Example, Prediction, Protocol
+from toolkit.answers.interface import answer_type
+from toolkit.answers.reading import read_answers
+from toolkit.core.records import Example
 from toolkit.data.templates import render, variables
-from toolkit.entailment.outlines import Outlines, depth, fact_outlines, proof_outlines
-from toolkit.entailment.scoring.diagnosis import diagnose, official_examples
 from toolkit.runs.rescoring import up_to_date
 from toolkit.specs.task import Task
 
@@ -23,15 +21,15 @@ def report(run: RunLike, out: Path | str | None = None) -> Path:
     run = up_to_date(complete_run(run))
     record, task, statistics = run.record, run.task(), run.statistics()
     examples, predictions = run.examples(), run.predictions()
-    answers = [
-        read_answer(task, e, p.output, record.protocol) for e, p in zip(examples, predictions, strict=True)
-    ]
-    outlines = _outlines(task, examples, predictions, answers, record.protocol)
+    shown, rows = (
+        answer_type(task, record.protocol),
+        read_answers(task, examples, predictions, record.protocol),
+    )
+    answers, outlines = [row.answer for row in rows], shown.outlines(rows)
     groups = {
         name: [render(template, e) or "(none)" for e in examples] for name, template in task.slices.items()
     }
-    if outlines and task.answer.type == "proof":
-        groups["proof depth"] = [str(depth(gold)) for _, gold in outlines]
+    groups |= shown.slices(outlines) if outlines else {}
     key = slice_key(statistics, record.main_metric)
     slices = [score_slice(name, values, statistics, key) for name, values in groups.items()] if key else []
     scores = statistics.per_example(key).tolist() if key else [math.nan] * len(examples)
@@ -47,7 +45,7 @@ def report(run: RunLike, out: Path | str | None = None) -> Path:
         "prompt": [prompt[len(opening) :] for prompt in prompts],
         "promptTitle": "Prompt" if any(prediction.prompt for prediction in predictions) else "Input",
         "output": [prediction.output for prediction in predictions],
-        "answer": answers if task.answer.type in ("label", "numeral") else None,
+        "answer": answers if shown.is_short else None,
         "gold": [example.gold for example in examples],
         "groups": groups,
         "outlines": outlines,
@@ -64,26 +62,6 @@ def report(run: RunLike, out: Path | str | None = None) -> Path:
         examples=columns,
     )
     return path
-
-
-def _outlines(
-    task: Task,
-    examples: Sequence[Example],
-    predictions: Sequence[Prediction],
-    answers: Sequence[str | None],
-    protocol: Protocol,
-) -> list[Outlines] | None:
-    if task.answer.type == "facts":
-        pairs = zip(examples, predictions, strict=True)
-        return [fact_outlines(prediction.facts(), example.gold.splitlines()) for example, prediction in pairs]
-    if task.answer.type != "proof" or not {"hypothesis", "context"} <= examples[0].fields.keys():
-        return None
-    scored = official_examples(examples, examples) if protocol == "official" else examples
-    rows = zip(scored, predictions, answers, strict=True)
-    return [
-        proof_outlines(diagnose(example, answer, context=each.context, protocol=protocol))
-        for example, each, answer in rows
-    ]
 
 
 def _inputs(task: Task, example: Example) -> str:

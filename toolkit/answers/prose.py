@@ -14,6 +14,8 @@ _MARKS = r"""[\s*_`"'“”‘’:：=$€£(\[{（「]"""
 DECORATION = f"{_MARKS}*+"
 _OPENING = re.compile(DECORATION)
 _LOOK_BACK = 24
+# Chinese text often has full-width letters and digits.
+NARROW = {code + 0xFEE0: code for code in range(128) if chr(code).isalnum()} | {ord("−"): ord("-")}
 
 
 def _cue(nouns: str, phrases: str) -> re.Pattern[str]:

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -15,7 +15,7 @@ from toolkit.cli import analysis, catalogue, evaluate, leaderboard, train
 from toolkit.cli.repeats import SingleValueGroup
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, ToolkitError
-from toolkit.entailment import commands as proofs
+from toolkit.core.registry import Registry
 
 FAULT = 4
 INTERRUPTED = 130
@@ -62,7 +62,10 @@ app.command()(catalogue.data)
 app.command()(catalogue.validate)
 app.command()(catalogue.schema)
 app.command()(evaluate.export)
-app.command()(proofs.export_prover_examples)
+# Only the benchmarks add commands: looking for other packages' would slow every start.
+_COMMANDS: Registry[Callable[..., None]] = Registry("toolkit.commands", "command")
+for _name in _COMMANDS.builtin:
+    app.command(_name)(_COMMANDS[_name])
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -72,10 +72,6 @@ class Prediction:
     error: str | None = None
     """Why a server gave no output."""
 
-    def facts(self) -> list[str]:
-        """What a retriever found: its context, or else the lines of its output."""
-        return self.output.splitlines() if self.context is None else list(self.context.values())
-
 
 @dataclass(frozen=True, slots=True)
 class TrainingSeed:

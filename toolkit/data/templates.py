@@ -1,6 +1,7 @@
 """Sandboxed Jinja over an example's fields."""
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import Any
@@ -10,19 +11,21 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Example
-from toolkit.numeval import chains as steps
-from toolkit.numeval import programs
+from toolkit.core.registry import Registry
 
 _environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 # Jinja's own names, such as `range`, would hide fields of the same name.
 _FUNCTIONS, _environment.globals = dict(_environment.globals), {}
-_environment.filters |= {
-    "squeeze": lambda text: " ".join(text.split()),
-    "substitute": lambda text, pattern, new, count=0: re.sub(pattern, new, text, count=count),
-    "tidy_program": programs.tidy,
-    "outer_operator": programs.outer_operator,
-    "steps": steps.write_steps,
-}
+FILTERS: Registry[Callable[..., Any]] = Registry("toolkit.filters", "template filter")
+_environment.filters = ChainMap(_environment.filters, FILTERS)  # type: ignore[assignment,arg-type]
+
+
+def squeeze(text: str) -> str:
+    return " ".join(text.split())
+
+
+def substitute(text: str, pattern: str, new: str, count: int = 0) -> str:
+    return re.sub(pattern, new, text, count=count)
 
 
 @lru_cache(maxsize=4096)

@@ -1,27 +1,10 @@
 """Predicted and gold proofs as outlines to draw, with what is wrong in each marked."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, NamedTuple
 
+from toolkit.answers.interface import OutlineLine, Outlines
 from toolkit.entailment.retrieval.words import normalise_fact
 from toolkit.entailment.scoring.diagnosis import Diagnosis, Step
-
-Mark = Literal[
-    "", "wrong leaf", "wrong step", "missing leaf", "missing step", "undefined", "as above", "found"
-]
-
-
-class Node(NamedTuple):
-    """A line of an outline. Its children follow it, one level deeper."""
-
-    depth: int
-    name: str
-    text: str
-    mark: Mark
-
-
-Outlines = tuple[list[Node], list[Node]]
-"""The predicted one, then the gold."""
 
 
 def proof_outlines(found: Diagnosis) -> Outlines:
@@ -35,24 +18,23 @@ def fact_outlines(retrieved: Sequence[str], gold: Sequence[str]) -> Outlines:
     wanted, held = set(map(normalise_fact, gold)), set(map(normalise_fact, retrieved))
     return (
         [
-            Node(0, f"{n}.", text, "found" if normalise_fact(text) in wanted else "")
+            OutlineLine(0, f"{n}.", text, "found" if normalise_fact(text) in wanted else "")
             for n, text in enumerate(retrieved, 1)
         ],
-        [Node(0, "", text, "found" if normalise_fact(text) in held else "missing leaf") for text in gold],
+        [
+            OutlineLine(0, "", text, "found" if normalise_fact(text) in held else "missing leaf")
+            for text in gold
+        ],
     )
-
-
-def depth(outline: Sequence[Node]) -> int:
-    return max((node.depth for node in outline), default=0)
 
 
 def _outline(
     steps: Sequence[Step],
     context: Mapping[str, str],
     bad_leaves: Collection[str],
-    leaf_mark: Mark,
-    step_mark: Mark,
-) -> list[Node]:
+    leaf_mark: str,
+    step_mark: str,
+) -> list[OutlineLine]:
     """A step that is used twice is drawn once, so the outline stays as long as the proof."""
     latest: dict[str, int] = {}
     premises: list[list[int | str]] = []
@@ -66,12 +48,12 @@ def _outline(
         level, part = pending.pop()
         if isinstance(part, str):
             mark = leaf_mark if part in bad_leaves else "" if part in context else "undefined"
-            nodes.append(Node(level, part, context.get(part, ""), mark))
+            nodes.append(OutlineLine(level, part, context.get(part, ""), mark))
         elif part in drawn:
-            nodes.append(Node(level, steps[part].conclusion, "", "as above"))
+            nodes.append(OutlineLine(level, steps[part].conclusion, "", "as above"))
         else:
             drawn.add(part)
             step = steps[part]
-            nodes.append(Node(level, step.conclusion, step.text, "" if step.correct else step_mark))
+            nodes.append(OutlineLine(level, step.conclusion, step.text, "" if step.correct else step_mark))
             pending += [(level + 1, premise) for premise in reversed(premises[part])]
     return nodes

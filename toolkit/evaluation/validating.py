@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from toolkit.answers.reading import option_texts, read_answer
+from toolkit.answers.interface import answer_type
+from toolkit.answers.labels import option_texts
+from toolkit.answers.reading import read_answer
 from toolkit.core.errors import InputError, MissingDataError, did_you_mean
 from toolkit.core.records import Dataset, Example, Prediction, Runtime
 from toolkit.data.examples import SAMPLE, load_dataset, split_source, training_examples
@@ -96,12 +98,11 @@ def _without_encoder(task: Task) -> Task:
 
 def _read_targets(task: Task, examples: Sequence[Example], targets: Sequence[str]) -> list[str]:
     """A model that writes exactly the target should be right."""
-    if task.answer.type == "proof":
-        return []
+    is_right = answer_type(task).is_right
     misread = [
         f"in row {example.index}, {target!r:.60} is read as {answer!r:.40}, not {example.gold!r:.40}."
         for example, target in zip(examples, targets, strict=True)
-        if (answer := read_answer(task, example, target)) != example.gold
+        if (answer := read_answer(task, example, target)) is None or not is_right(answer, example.gold)
     ]
     if len(misread) == len(examples):
         raise task.mistake("answer", f"no right answer can be read from the task's own targets: {misread[0]}")

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from toolkit.answers.interface import answer_type
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.data.examples import load_corpus
-from toolkit.leaderboard.outputs import unpack
 from toolkit.leaderboard.shipped import pinned_fingerprint
 from toolkit.leaderboard.submission import Submission, SubmissionRecord
 from toolkit.runs.record import RunWarning
@@ -96,7 +96,8 @@ def rescore(
     outputs = submission.outputs
     if len(outputs) != len(examples):
         raise InputError(f"It has {len(outputs):,} outputs, but the split has {len(examples):,} rows.")
-    predictions = list(unpack(task, examples, outputs, corpus))
+    storage = answer_type(task).storage(corpus, submission.record.reading.protocol)
+    predictions = list(map(storage.unpack, examples, outputs))
     scores, statistics = score_predictions(
         task,
         examples,

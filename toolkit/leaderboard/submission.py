@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
+from toolkit.answers.storing import Output
 from toolkit.core.errors import InputError
 from toolkit.core.files import read_text, write_text
 from toolkit.core.hashing import digest
@@ -25,14 +26,6 @@ _MAX_BYTES = {RECORD_FILE: 1_000_000, OUTPUTS_FILE: 256_000_000}
 Label = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 Points = Annotated[float, Field(ge=-1000, le=1000)]
 """A rescaled BERTScore can lie far below 0."""
-
-
-class Lowered(Strict):
-    lower: NonNegativeInt
-
-
-Fact = NonNegativeInt | Lowered | str
-"""A position in the corpus, that of a fact in lower case or, for a text that the corpus lacks, its hash."""
 
 
 class Claim(Strict):
@@ -110,16 +103,6 @@ class SubmissionRecord(Strict):
 
     def expected_checksum(self) -> str:
         return digest(self.model_dump(mode="json", exclude={"name", "checksum", "provenance"}))
-
-
-class Output(Strict):
-    model_config = ConfigDict(strict=True, coerce_numbers_to_str=False)
-
-    index: NonNegativeInt
-    output: str = ""
-    """Absent where the facts are the whole answer."""
-    facts: list[Fact] | dict[str, Fact] | None = None
-    """A list stands for the ids sent1, sent2 and so on."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolkit.analysis.results import RunLike, complete_run
+from toolkit.answers.interface import answer_type
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
@@ -14,7 +15,6 @@ from toolkit.core.records import Runtime
 from toolkit.data.examples import SAMPLE, load_corpus
 from toolkit.data.sources import data_folder
 from toolkit.leaderboard.folders import LOCAL, submission_folder
-from toolkit.leaderboard.outputs import pack, uses_corpus
 from toolkit.leaderboard.provenance import describe, public_warnings
 from toolkit.leaderboard.shipped import reading_of, shipped_task
 from toolkit.leaderboard.submission import (
@@ -93,8 +93,10 @@ def _data_folder_of(run: Run) -> Path | None:
 def _build(run: Run, name: str, provenance: Provenance, board: Path, runtime: Runtime) -> Submission:
     record, own_task, predictions = run.record, run.task(), run.predictions()
     task = shipped_task(record.task) or own_task
-    corpus = load_corpus(task, record.split, runtime.data_dir) if uses_corpus(task, predictions) else []
-    text = outputs_text(pack(task, run.examples(), predictions, corpus, record.protocol))
+    storage = answer_type(task).storage
+    uses_corpus = task.data.corpus and any(map(storage.quotes_corpus, predictions))
+    corpus = load_corpus(task, record.split, runtime.data_dir) if uses_corpus else []
+    text = outputs_text(map(storage(corpus, record.protocol).pack, run.examples(), predictions))
     unsealed = SubmissionRecord(
         name=name,
         task=record.task,

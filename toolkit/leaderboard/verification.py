@@ -7,13 +7,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, computed_field
 
+from toolkit.answers.interface import answer_type
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Dataset, Example, Runtime
 from toolkit.data.examples import SAMPLE, files_at_hand, load_dataset
 from toolkit.data.sources import data_folder
 from toolkit.leaderboard import memory
-from toolkit.leaderboard.outputs import count_foreign_facts
 from toolkit.leaderboard.rescoring import (
     NotAtHandError,
     Rescored,
@@ -140,9 +140,9 @@ class Verifier:
         outcome.warnings = warnings_of(record, rescored)
         for message in _copying(task, dataset.examples, rescored):
             outcome.warnings.append(RunWarning(kind="possible_copy", message=message))
-        if corpus and (foreign := count_foreign_facts(task, dataset.examples, outputs)):
-            message = f"{foreign:,} of its facts are not in the corpus."
-            outcome.warnings.append(RunWarning(kind="foreign_facts", message=message))
+        outcome.flags += (
+            answer_type(task).storage(corpus, record.reading.protocol).flags(dataset.examples, outputs)
+        )
         return rescored.statistics
 
     def _load_dataset(self, name: str, split: str) -> Dataset | str:
@@ -202,14 +202,16 @@ def _figures(score: Claim | Score) -> str:
 def _copying(task: Task, examples: Sequence[Example], rescored: Rescored) -> list[str]:
     """A right label is the gold by nature, so there only a near-perfect score tells. Prose rarely is."""
 
+    answers = answer_type(task)
+
     def words(text: str) -> list[str]:
-        return text.casefold().removeprefix("$proof$ =").replace(";", " ").split()
+        return text.casefold().removeprefix(f"{answers.line_marker} =").replace(";", " ").split()
 
     pairs = zip(examples, rescored.predictions, strict=True)
     copied = sum(words(example.gold) == words(prediction.output) for example, prediction in pairs) / len(
         examples
     )
-    is_prose = task.answer.type in ("text", "proof") and median(len(words(e.gold)) for e in examples) > 3
+    is_prose = not answers.is_short and median(len(words(e.gold)) for e in examples) > 3
     if copied >= (0.5 if is_prose else 0.99):
         return [f"Possible copy of the gold: {copied:.1%} of its outputs are the gold word for word."]
     if (main := rescored.scores.metrics.get(task.main_metric)) and main.value >= 99:

@@ -1,15 +1,55 @@
-"""Whether a headline has the right numeral."""
+"""NumEval's own metrics: accuracy by calculation, a headline's numeral, and the paper's rules for NQuAD."""
 
 from typing import Any
 
 import numpy as np
 
 from toolkit.numeval.numerals import find_numerals
-from toolkit.numeval.programs import is_copy
+from toolkit.numeval.programs import is_complex, is_copy
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
+from toolkit.scoring.metrics.labels import Accuracy
 
 _KINDS = ("", "_copy", "_reasoning")
+
+
+class AccuracyByProgram(Accuracy):
+    program_field: str = "program"
+    """If the examples have this field, simple and complex calculations are also scored apart."""
+
+    def keys(self) -> tuple[str, ...]:
+        return ("accuracy", "accuracy_simple", "accuracy_complex")
+
+    def measure(self, inputs: Inputs) -> dict[str, Statistic]:
+        measured = super().measure(inputs)
+        if inputs.has_field(self.program_field):
+            correct = measured["accuracy"].rows[:, 0]
+            hard = np.array([is_complex(str(program)) for program in inputs.column(self.program_field)])
+            measured["accuracy_simple"] = Statistic.mean(correct, ~hard)
+            measured["accuracy_complex"] = Statistic.mean(correct, hard)
+        return measured
+
+
+class PaperOptionRules(Scorer):
+    """An output of the form `B 300`, judged by its first character and by its last piece."""
+
+    answer_types = ("label",)
+
+    numeral_field: str = "numeral"
+
+    def keys(self) -> tuple[str, ...]:
+        return ("option_accuracy_paper", "numeral_accuracy_paper")
+
+    def measure(self, inputs: Inputs) -> dict[str, Statistic]:
+        outputs = [prediction.output.strip() for prediction in inputs.predictions]
+        letters = zip(outputs, inputs.golds(), strict=True)
+        numerals = zip(outputs, inputs.column(self.numeral_field), strict=True)
+        return {
+            "option_accuracy_paper": Statistic.mean([output[:1] == letter for output, letter in letters]),
+            "numeral_accuracy_paper": Statistic.mean(
+                [output.rpartition(" ")[2] == str(numeral).strip() for output, numeral in numerals]
+            ),
+        }
 
 
 class NumeralAccuracy(Scorer):

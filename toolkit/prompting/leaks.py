@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolkit.answers.reading import option_texts
+from toolkit.answers.labels import option_texts
 from toolkit.core.errors import InputError
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Example

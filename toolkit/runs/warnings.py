@@ -7,6 +7,7 @@ the run is planned goes to `new_record` as `warnings`.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from toolkit.answers.interface import answer_type
 from toolkit.answers.reading import read_answer
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Example, Prediction
@@ -231,15 +232,14 @@ def _note(run: ScoredRun) -> Iterator[str]:
 
 @_finds("respelt_numbers")
 def _respelt_numbers(run: ScoredRun) -> Iterator[str]:
-    if run.task.answer.type not in ("numeral", "text"):
-        return
+    is_right = answer_type(run.task, run.record.protocol).is_right
     respelt = [
         (answer, example)
         for example, prediction in zip(run.examples, run.predictions, strict=True)
         if prediction.output != example.gold
         and number_value(example.gold) is not None
         and (answer := read_answer(run.task, example, prediction.output, run.record.protocol))
-        and answer != example.gold
+        and not is_right(answer, example.gold)
         and same_number(answer, example.gold)
     ]
     if respelt:

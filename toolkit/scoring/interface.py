@@ -1,9 +1,10 @@
 """What a metric is given, and what it offers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from toolkit.answers.interface import answer_type
 from toolkit.core.errors import ToolkitError
 from toolkit.core.records import Example, Prediction, Protocol, Runtime
 from toolkit.scoring.aggregates import Statistic
@@ -36,10 +37,11 @@ class Inputs:
     def golds(self) -> list[str]:
         return [example.gold for example in self.examples]
 
-    def contexts(self) -> list[Mapping[str, str]]:
-        """The sentences that each proof was written from."""
-        rows = zip(self.column("context"), self.predictions, strict=True)
-        return [own if prediction.context is None else prediction.context for own, prediction in rows]
+    def correct(self) -> list[bool]:
+        """Whether each answer equals its gold, as answers of the task's type compare."""
+        is_right = answer_type(self.task, self.protocol).is_right
+        pairs = zip(self.answers, self.golds(), strict=True)
+        return [answer is not None and is_right(answer, gold) for answer, gold in pairs]
 
     def has_field(self, name: str) -> bool:
         return all(name in example.fields for example in self.examples)

@@ -8,37 +8,23 @@ from pydantic import ValidationError
 from toolkit.answers import reading as answers
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Protocol
+from toolkit.core.registry import Registry
 from toolkit.scoring.interface import Scorer
 from toolkit.specs.metric import Metric
 
-# Imported on use, so that a command pays only for its own metrics.
-_BUILTIN = {
-    "accuracy": "labels:Accuracy",
-    "f1": "labels:F1",
-    "nquad_paper": "labels:PaperOptionRules",
-    "numerals": "numerals:NumeralAccuracy",
-    "rouge": "rouge:Rouge",
-    "bertscore": "bertscore:BertScore",
-    "moverscore": "moverscore:MoverScore",
-    "leaves": "proofs:Leaves",
-    "steps": "proofs:Steps",
-    "intermediates": "proofs:BleurtIntermediates",
-    "intermediates_jaccard": "proofs:JaccardIntermediates",
-    "validity": "proofs:Validity",
-    "recall": "recall:Recall",
-}
+METRICS: Registry[type[Scorer]] = Registry("toolkit.metrics", "implementation")
 
 
 def open_metric(metric: Metric) -> Scorer:
     """Check the implementation and its parameters. Loads no model and runs no user's code."""
     if metric.runs_user_code:
         return resolve_name("toolkit.scoring.metrics.external:open_external")(metric)
-    if metric.implementation not in _BUILTIN:
-        hint = did_you_mean(metric.implementation, _BUILTIN)
+    if metric.implementation not in METRICS:
+        hint = did_you_mean(metric.implementation, METRICS)
         raise InputError(
             f"Metric '{metric.name}': there is no implementation '{metric.implementation}'. {hint}"
         )
-    scorer = _builtin(metric.implementation)
+    scorer = METRICS[metric.implementation]
     try:
         return scorer.model_validate(metric.parameters, context={"folders": metric.folders})
     except ValidationError as error:
@@ -53,10 +39,6 @@ def open_metric(metric: Metric) -> Scorer:
         raise InputError(f"Metric '{metric.name}', {place}: {cause}") from None
 
 
-def _builtin(implementation: str) -> type[Scorer]:
-    return resolve_name(f"toolkit.scoring.metrics.{_BUILTIN[implementation]}")
-
-
 def metric_keys(metric: Metric) -> tuple[str, ...] | None:
     """The keys that it can yield, or None if only running a user's code would tell."""
     return open_metric(metric).keys() or None
@@ -67,11 +49,10 @@ def type_mismatch(metric: Metric, answer_type: str) -> str | None:
     needed = open_metric(metric).answer_types
     if needed is None or answer_type in needed:
         return None
-    suited = [name for name in _BUILTIN if answer_type in (_builtin(name).answer_types or ())]
+    suited = [name for name in METRICS if answer_type in (METRICS[name].answer_types or [answer_type])]
     return (
         f"It scores answers of type {' or '.join(needed)}, and this task's are of type {answer_type}. "
-        f"Choose among {', '.join(suited)}, or "
-        + ("list the classes under answer.labels." if needed == ("label",) else "set answer.type.")
+        f"Choose among {', '.join(suited)}, or set answer.type, or list the classes under answer.labels."
     )
 
 

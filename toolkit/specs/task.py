@@ -7,10 +7,14 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 
 from toolkit.core.errors import did_you_mean
 from toolkit.core.files import split_part
+from toolkit.core.registry import Registry
 from toolkit.specs.base import Reference, Spec, Strict
 from toolkit.specs.documents import WrittenList
 from toolkit.specs.generation import Generation
 from toolkit.specs.recipe import Recipe
+
+ANSWER_TYPES: Registry[Any] = Registry("toolkit.answer_types", "answer type")
+"""Subclasses of `toolkit.answers.interface.AnswerType`."""
 
 
 class HubSource(Strict):
@@ -148,8 +152,8 @@ class Answer(Strict):
 
     gold: str
     """A template over the task's fields."""
-    type: Literal["text", "numeral", "label", "proof", "facts"] = "text"
-    """`label`, if there are labels."""
+    type: str = "text"
+    """`text`, `numeral`, `label` (the default if there are labels), `proof`, `facts`, or an installed one."""
     labels: tuple[str, ...] = ()
     options: str | None = None
     """An expression that lists the texts of the options that `labels` stand for."""
@@ -174,6 +178,13 @@ class Answer(Strict):
         if not isinstance(labels, list):
             return labels
         return [str(label).lower() if isinstance(label, bool) else label for label in labels]
+
+    @field_validator("type")
+    @classmethod
+    def _is_registered(cls, name: str) -> str:
+        if name not in ANSWER_TYPES:
+            raise ValueError(f"there is no answer type '{name}'. {did_you_mean(name, ANSWER_TYPES)}")
+        return name
 
     @field_validator("pattern")
     @classmethod

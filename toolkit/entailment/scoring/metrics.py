@@ -1,7 +1,7 @@
 """EntailmentBank's metrics."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
@@ -142,6 +142,12 @@ class Validity(Scorer):
         return ("valid_proofs",)
 
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
-        rows = zip(inputs.texts(), inputs.column("hypothesis"), inputs.contexts(), strict=True)
+        rows = zip(inputs.texts(), inputs.column("hypothesis"), contexts(inputs), strict=True)
         valid = [is_valid_proof(proof_text(text), hypothesis, context) for text, hypothesis, context in rows]
         return {"valid_proofs": Statistic.mean(valid)}
+
+
+def contexts(inputs: Inputs) -> list[Mapping[str, str]]:
+    """The sentences that each proof was written from."""
+    rows = zip(inputs.column("context"), inputs.predictions, strict=True)
+    return [own if prediction.context is None else prediction.context for own, prediction in rows]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 HYPOTHESIS = "hypothesis"
 MAX_CHARACTERS = 200_000
 
-_MARKER = "$proof$"
+MARKER = "$proof$"
 _ANY_MARKER = re.compile(r"\$\w+\$")
 _ARROW = " -> "
 
@@ -30,7 +30,7 @@ class WrittenStep(Inference):
 
 def proof_text(output: str) -> str:
     """What follows `$proof$ =`, which may be left out, up to any further marker and less one final `;`."""
-    _, marker, rest = output.partition(_MARKER)
+    _, marker, rest = output.partition(MARKER)
     slot = _ANY_MARKER.split(rest if marker else output, maxsplit=1)[0]
     return slot.strip().removeprefix("=").removesuffix(";").strip()
 
@@ -40,7 +40,7 @@ def proof_line(slot: str) -> str:
     pieces = slot.strip(";").split("; ")
     while pieces and not pieces[-1].strip():
         pieces.pop()
-    return f"{_MARKER} = {'; '.join(pieces)};"
+    return f"{MARKER} = {'; '.join(pieces)};"
 
 
 def read_steps(proof: str, hypothesis: str, *, by_text: bool) -> list[WrittenStep]:

@@ -4,7 +4,9 @@ from itertools import islice
 
 from pydantic import PositiveInt
 
+from toolkit.entailment.facts import retrieved_facts
 from toolkit.entailment.retrieval.words import normalise_fact
+from toolkit.entailment.scoring.metrics import contexts
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 
@@ -20,9 +22,9 @@ class Recall(Scorer):
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
         has_gold_context = inputs.has_field("gold_context")
         if inputs.task.answer.type == "facts":
-            retrieved = [prediction.facts() for prediction in inputs.predictions]
+            retrieved = [retrieved_facts(prediction) for prediction in inputs.predictions]
         elif has_gold_context:
-            retrieved = [list(context.values()) for context in inputs.contexts()]
+            retrieved = [list(context.values()) for context in contexts(inputs)]
         else:
             raise MetricUnavailableError(f"Task '{inputs.task.name}' retrieves nothing.")
         golds = inputs.column("gold_context" if has_gold_context else "context")

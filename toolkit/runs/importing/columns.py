@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from toolkit.answers.interface import answer_type
 from toolkit.core.errors import InputError, did_you_mean, listed
 from toolkit.data.tables import Table
 from toolkit.data.templates import plain_name, variables
@@ -10,7 +11,7 @@ from toolkit.specs.task import Task
 
 _SURE_NAMES = frozenset(
     {"prediction", "predictions", "predicted", "pred", "preds"}
-    | {"generation", "generated", "generated_text", "slots"}
+    | {"generation", "generated", "generated_text"}
 )
 # A model's output, except in files for fine-tuning, where they hold the gold.
 _OUTPUT_NAMES = frozenset({"output", "outputs", "response", "completion"})
@@ -22,7 +23,7 @@ ROW_NUMBER_NAMES = frozenset({"", "unnamed_0", "index", "idx", "id", "row", "row
 _ID_NAME = re.compile(
     r"(?:\w+_)?(?:id|idx|index)|[qu]id|(?:question|sample|example|doc|row|item)_?(?:id|no|number)"
 )
-_OTHER_NAMES = ROW_NUMBER_NAMES | {"angle", "prompt", "input", "counts", "context", "worldtree_provenance"}
+_OTHER_NAMES = ROW_NUMBER_NAMES | {"prompt", "input", "counts", "context"}
 
 
 def is_id(column: str) -> bool:
@@ -68,7 +69,13 @@ def only_candidate(table: Table, task: Task, data_columns: Collection[str]) -> t
         name: column
         for column in table.columns()
         if (name := plain_name(column)) == own != ""
-        or not (name in _OTHER_NAMES or name in inputs or is_gold(name, task) or is_id(name))
+        or not (
+            name in _OTHER_NAMES
+            or name in answer_type(task).other_columns
+            or name in inputs
+            or is_gold(name, task)
+            or is_id(name)
+        )
     }
     likely = [name for name in names if name in {*_PREDICTION_NAMES, *_DOUBTFUL_NAMES, own} or "pred" in name]
     # Beside a column that may be a copy of the gold, any other may be the prediction.
@@ -86,4 +93,4 @@ def only_candidate(table: Table, task: Task, data_columns: Collection[str]) -> t
         )
     name = candidates[0]
     is_sure = name != own and (name in _SURE_NAMES or (name in _OUTPUT_NAMES and len(names) == 1))
-    return "slots.proof" if name == "slots" else names[name], not is_sure
+    return names[name], not is_sure

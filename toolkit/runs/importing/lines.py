@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
+from toolkit.answers.interface import answer_type
 from toolkit.core.errors import InputError
 from toolkit.core.files import format_suffix, read_text
 from toolkit.core.records import Example
@@ -28,15 +29,15 @@ _GOLD_NAME = re.compile(rf"(?<![a-z])(?:gold|gt|truth|y_true|ref|reference|targe
 _DOUBTFUL_NAME = re.compile(rf"(?<![a-z])(?:gold\b|(?:ans|answer|label|true|correct|actual){_VALUE_FOLLOWS})")
 
 
-def read_lines(path: Path, header_names: Collection[str], *, proofs: bool) -> Table | None:
+def read_lines(path: Path, header_names: Collection[str], line_marker: str | None) -> Table | None:
     """None if the file is to be read as a table."""
     suffix = format_suffix(path)
-    if suffix in _TABLES or (suffix in (".csv", ".tsv") and not proofs):
+    if suffix in _TABLES or (suffix in (".csv", ".tsv") and not line_marker):
         return None
     if not (text := read_text(path, limit=MAX_BYTES)):
         raise InputError(f"{path} is empty.")
     lines = text.removesuffix("\n").split("\n")
-    if suffix in (".csv", ".tsv") and not text.lstrip().startswith("$proof$"):
+    if suffix in (".csv", ".tsv") and not text.lstrip().startswith(line_marker or ""):
         has_header = any(plain_name(line) in header_names for line in lines[:TITLE_LINES])
         if suffix == ".csv" or has_header or any("\t" in line.strip() for line in lines):
             return None
@@ -87,7 +88,7 @@ def _names_gold(text: str) -> bool:
 
 def _adjoins_gold(task: Task, text: str, gold: str) -> bool:
     """A number or a label beside a comma may just be a right answer in a sentence."""
-    if task.answer.type in ("numeral", "label") and " " in text.replace(gold, ""):
+    if answer_type(task).is_short and " " in text.replace(gold, ""):
         return False
     before, after = text.removesuffix(gold), text.removeprefix(gold)
     return (before != text and before.rstrip().endswith((",", ";", "|", "->"))) or (
@@ -112,7 +113,7 @@ def _are_numbered(texts: Sequence[str], examples: Sequence[Example]) -> bool:
 
 def _has_values(task: Task) -> Callable[[str], object]:
     """Tells a line of two to four numbers or labels, with nothing else."""
-    if task.answer.type not in ("numeral", "label"):
+    if not answer_type(task).is_short:
         return lambda _: False
     value = "|".join([*map(re.escape, task.answer.labels), _NUMBER])
     # A label may be followed by the text of its option, which may be a number.

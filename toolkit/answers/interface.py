@@ -1,0 +1,108 @@
+"""What the toolkit needs to know about a type of answer."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any, ClassVar, NamedTuple
+
+from toolkit.answers.storing import Storage
+from toolkit.core.records import Example, Prediction, Protocol
+from toolkit.data.tables import Table
+from toolkit.specs.task import ANSWER_TYPES, Task
+
+
+class Answered(NamedTuple):
+    example: Example
+    prediction: Prediction
+    answer: str | None
+
+
+class OutlineLine(NamedTuple):
+    """Its children follow it, one level deeper."""
+
+    depth: int
+    name: str
+    text: str
+    mark: str = ""
+
+
+Outlines = tuple[list[OutlineLine], list[OutlineLine]]
+"""An answer with parts as a report draws it: the predicted one, then the gold."""
+Exporter = Callable[[Sequence[Answered]], Iterable[str]]
+"""Gives the lines of a file."""
+
+
+@dataclass(frozen=True)
+class AnswerType(ABC):
+    """How one task's answers are read, compared, imported, exported, stored and shown.
+
+    An answer is always held as text. A new type needs only `find`.
+    """
+
+    task: Task
+    protocol: Protocol = "default"
+
+    is_short: ClassVar[bool] = False
+    """Whether an answer is a single value, which is told apart from the output around it."""
+    line_marker: ClassVar[str | None] = None
+    """What starts each line of a predictions file whose lines are whole, though they hold separators."""
+    other_columns: ClassVar[tuple[str, ...]] = ()
+    """Those of its own file formats that hold no prediction."""
+    storage: ClassVar[type[Storage]] = Storage
+
+    @abstractmethod
+    def find(self, example: Example, text: str) -> str | None:
+        """The answer in an output whose thinking has been set aside, or None if it has none."""
+
+    @property
+    def is_official(self) -> bool:
+        return self.protocol == "official"
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether the output is the answer as it stands."""
+        return False
+
+    def after_marker(self, text: str) -> str:
+        marker = self.task.answer.marker
+        return re.split(re.escape(marker), text, flags=re.IGNORECASE)[-1] if marker else text
+
+    def is_right(self, answer: str, gold: str) -> bool:
+        return answer.strip() == gold.strip()
+
+    def usual_column(self, table: Table) -> tuple[str, bool] | None:
+        """Where the type's own file format has the predictions, and whether the gold could stand there too."""
+        return None
+
+    def import_output(self, value: Any, column: str) -> str:
+        """The output in a cell of a predictions file. Raises ValueError with the cause."""
+        while isinstance(value, list | tuple) and len(value) < 2:
+            value = value[0] if value else None
+        if isinstance(value, str | bool):
+            return value if isinstance(value, str) else str(value).lower()
+        if value is None or isinstance(value, Number):
+            return "" if value is None or value != value else str(value)
+        inner = next(iter(value), None) if isinstance(value, dict) else 0 if isinstance(value, list) else None
+        hint = "" if inner is None else f" A dot reaches inside, as in --column NAME.{inner}"
+        raise ValueError(f"a prediction is one text or number, not {value!r:.60}.{hint}")
+
+    def import_contexts(self, table: Table, column: str, example: Example) -> Mapping[int, Mapping[str, str]]:
+        """The texts that were retrieved for a file's rows, by position. `example` shows the task's fields."""
+        return {}
+
+    def exporters(self) -> Mapping[str, Exporter]:
+        """The official scorer's formats, by suffix. Without any, answers are exported as .txt or .json."""
+        return {}
+
+    def outlines(self, rows: Sequence[Answered]) -> list[Outlines] | None:
+        return None
+
+    def slices(self, outlines: Sequence[Outlines]) -> dict[str, list[str]]:
+        """Each row's group, in breakdowns that every task of this type has."""
+        return {}
+
+
+def answer_type(task: Task, protocol: Protocol = "default") -> AnswerType:
+    return ANSWER_TYPES[task.answer.type](task, protocol)
