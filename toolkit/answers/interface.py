@@ -73,7 +73,7 @@ class AnswerType(ABC):
         return answer.strip() == gold.strip()
 
     def usual_column(self, table: Table) -> tuple[str, bool] | None:
-        """Where the type's own file format has the predictions, and whether the gold could stand there too."""
+        """Where the type's own file format has the predictions, and whether it could be the gold."""
         return None
 
     def import_output(self, value: Any, column: str) -> str:

@@ -44,6 +44,6 @@ class Storage:
     def unpack(self, example: Example, output: Output) -> Prediction:
         return Prediction(output.index, "", output.output)
 
-    def flags(self, examples: Sequence[Example], outputs: Sequence[Output]) -> list[str]:
-        """What a reader of the leaderboard should know of these outputs."""
-        return []
+    def warnings(self, examples: Sequence[Example], outputs: Sequence[Output]) -> dict[str, str]:
+        """What a reader of the leaderboard should know of these outputs, by kind."""
+        return {}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from toolkit.backends.checkpoints import checkpoint_folder, loading, resolve_commit
 from toolkit.core.errors import InputError
-from toolkit.entailment.retrieval.specs import Encoder
+from toolkit.specs.encoder import Encoder
 
 Vectors = NDArray[np.float32]
 

@@ -16,7 +16,7 @@ from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
 from toolkit.core.places import cache_dir
 from toolkit.core.records import Runtime
-from toolkit.entailment.retrieval.specs import Encoder
+from toolkit.specs.encoder import Encoder
 
 _CACHE_FORMAT = 2
 _BATCH_SIZE = 64

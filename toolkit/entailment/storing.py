@@ -42,13 +42,13 @@ class ProofStorage(Storage):
                 f"Row {example.index} names a fact beyond the corpus's {len(self.corpus):,}."
             ) from None
 
-    def flags(self, examples: Sequence[Example], outputs: Sequence[Output]) -> list[str]:
+    def warnings(self, examples: Sequence[Example], outputs: Sequence[Output]) -> dict[str, str]:
         """Facts that are neither in the corpus nor given with their row may have come from the gold."""
         count = 0
         for example, output in zip(examples, outputs, strict=True) if self.corpus else ():
             allowed = _by_hash(self._given(example))
             count += sum(isinstance(fact, str) and fact not in allowed for fact in _by_id(output).values())
-        return [f"{count:,} of its facts are not in the corpus."] if count else []
+        return {"foreign_facts": f"{count:,} of its facts are not in the corpus."} if count else {}
 
     def _given(self, example: Example) -> Iterable[str]:
         return example.fields.get("context", {}).values()

@@ -140,9 +140,8 @@ class Verifier:
         outcome.warnings = warnings_of(record, rescored)
         for message in _copying(task, dataset.examples, rescored):
             outcome.warnings.append(RunWarning(kind="possible_copy", message=message))
-        outcome.flags += (
-            answer_type(task).storage(corpus, record.reading.protocol).flags(dataset.examples, outputs)
-        )
+        found = answer_type(task).storage(corpus, record.reading.protocol).warnings(dataset.examples, outputs)
+        outcome.warnings += [RunWarning(kind=kind, message=message) for kind, message in found.items()]
         return rescored.statistics
 
     def _load_dataset(self, name: str, split: str) -> Dataset | str:

@@ -14,8 +14,9 @@ from toolkit.core.hashing import digest
 from toolkit.core.records import Runtime
 from toolkit.data.examples import load_corpus
 from toolkit.entailment.retrieval.searches import DenseSearch, LexicalSearch, Search
-from toolkit.entailment.retrieval.specs import Encoder, Retriever
+from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.entailment.retrieval.splitting import retrieve_in_parts, split_by_meaning, split_by_words
+from toolkit.specs.encoder import Encoder
 from toolkit.specs.lookup import load_task
 from toolkit.specs.task import Task
 from toolkit.training.record import TrainedRecord

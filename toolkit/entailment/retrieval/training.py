@@ -19,8 +19,9 @@ from toolkit.entailment.retrieval.ranker.index import Tree
 from toolkit.entailment.retrieval.ranker.model import save_ranker
 from toolkit.entailment.retrieval.ranker.training import fit_ranker
 from toolkit.entailment.retrieval.retriever import ENCODERS, read_corpus, tuned_encoder
-from toolkit.entailment.retrieval.specs import Encoder, Retriever
+from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.entailment.retrieval.system import hypothesis_of
+from toolkit.specs.encoder import Encoder
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
 from toolkit.training.store import Trained

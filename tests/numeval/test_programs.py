@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.numerals.strategies import programs
+from tests.numeval.strategies import programs
 from toolkit.numeval.chains import write_steps
 from toolkit.numeval.numerals import find_numerals, read_number, write_number
 from toolkit.numeval.programs import (

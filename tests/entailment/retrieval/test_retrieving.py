@@ -11,8 +11,8 @@ from toolkit.core.records import Runtime
 from toolkit.entailment.retrieval.bm25 import BM25
 from toolkit.entailment.retrieval.retriever import open_retriever
 from toolkit.entailment.retrieval.searches import DenseSearch, LexicalSearch
-from toolkit.entailment.retrieval.specs import Encoder
 from toolkit.entailment.retrieval.splitting import retrieve_in_parts, split_by_meaning, split_by_words
+from toolkit.specs.encoder import Encoder
 from toolkit.specs.lookup import load_model
 
 TASK = ("--task", "entailmentbank_retrieval")

@@ -9,7 +9,7 @@ from toolkit.backends import encoders
 from toolkit.backends.encoders import TextEncoder, embed
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Runtime
-from toolkit.entailment.retrieval.specs import Encoder
+from toolkit.specs.encoder import Encoder
 
 POOLINGS = {
     "simcse": lambda output: output.pooler_output[0],
