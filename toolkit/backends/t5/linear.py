@@ -13,6 +13,7 @@ from torch.nn import functional
 from toolkit.backends.devices import has_bfloat16
 
 _FEW_ROWS = 32
+_WIDENED_AT_ONCE = 2**21
 
 
 class Activation(NamedTuple):
@@ -106,7 +107,7 @@ class SideBySide(Linear):
         self._layers = layers
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return torch.cat([layer(inputs) for layer in self._layers], 1)
+        return torch.cat([layer(inputs) for layer in self._layers], -1)
 
 
 class Int8Linear(Linear):
@@ -143,6 +144,10 @@ class LoraLinear(Linear):
 
 def linear(weight: Tensor) -> Linear:
     """The fastest layer for this weight."""
+    is_widened = weight.is_cpu and weight.dtype == torch.bfloat16 and not has_bfloat16(weight.device)
+    if is_widened and weight.numel() > 2 * _WIDENED_AT_ONCE:
+        # Each product makes a float32 copy of its weight. Parts of it stay in the CPU's cache.
+        return SideBySide([PlainLinear(part) for part in weight.split(_WIDENED_AT_ONCE // weight.shape[1])])
     if not has_onednn(weight):
         return PlainLinear(weight)
     return PackedLinear(weight) if has_avx512() else Avx2Linear(weight)

@@ -54,6 +54,8 @@ class GraphWorkspace(Workspace):
     graph's own memory, so all graphs share one pool and can be replayed in any order.
     """
 
+    _buffer: Tensor
+
     def __init__(self, device: torch.device, most_bytes: int) -> None:
         super().__init__(device)
         self._most_bytes = most_bytes
@@ -92,7 +94,8 @@ class GraphWorkspace(Workspace):
             step()
             return
         # The most recently used graph goes last.
-        graph = self._graphs[key] = self._graphs.pop(key, None) or self._capture(step)
+        graph = self._graphs.pop(key) if key in self._graphs else self._capture(step)
+        self._graphs[key] = graph
         if len(self._graphs) > _MOST_GRAPHS:
             del self._graphs[next(iter(self._graphs))]
         graph.replay()
