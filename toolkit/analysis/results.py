@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from toolkit.core.errors import ToolkitError
-from toolkit.core.records import Example, Protocol
+from toolkit.core.records import Example, ScoringProtocol
 from toolkit.runs.folder import EXAMPLES, PREDICTIONS, Run, load_run
 from toolkit.runs.record import RunWarning
 from toolkit.runs.rescoring import up_to_date
@@ -49,7 +49,7 @@ class Result:
     """Of the row at this position."""
     output: Callable[[int], str]
     warnings: Sequence[RunWarning] = ()
-    protocol: Protocol = "default"
+    protocol: ScoringProtocol = "default"
     task: Task | None = None
     """As it read the outputs."""
     setup: Mapping[str, Any] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from numbers import Number
 from typing import Any, ClassVar, NamedTuple
 
 from toolkit.answers.storing import Storage
-from toolkit.core.records import Example, Prediction, Protocol
+from toolkit.core.records import Example, Prediction, ScoringProtocol
 from toolkit.data.tables import Table
 from toolkit.specs.task import ANSWER_TYPES, Task
 
@@ -42,7 +42,7 @@ class AnswerType(ABC):
     """
 
     task: Task
-    protocol: Protocol = "default"
+    protocol: ScoringProtocol = "default"
 
     is_short: ClassVar[bool] = False
     """Whether an answer is a single value, which is told apart from the output around it."""
@@ -104,5 +104,5 @@ class AnswerType(ABC):
         return {}
 
 
-def answer_type(task: Task, protocol: Protocol = "default") -> AnswerType:
+def answer_type(task: Task, protocol: ScoringProtocol = "default") -> AnswerType:
     return ANSWER_TYPES[task.answer.type](task, protocol)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from toolkit.answers.interface import Answered, answer_type
-from toolkit.core.records import Example, Prediction, Protocol
+from toolkit.core.records import Example, Prediction, ScoringProtocol
 from toolkit.data.templates import FILTERS
 from toolkit.specs.task import Task
 
@@ -12,7 +12,9 @@ READING_VERSION = 1
 """Raised whenever a change can alter what `read_answer` finds. The official protocol never changes."""
 
 
-def read_answer(task: Task, example: Example, output: str, protocol: Protocol = "default") -> str | None:
+def read_answer(
+    task: Task, example: Example, output: str, protocol: ScoringProtocol = "default"
+) -> str | None:
     """The answer in an output, or None if it has none. The official protocol reads no prose."""
     answers = answer_type(task, protocol)
     if answers.is_verbatim:
@@ -26,7 +28,7 @@ def read_answer(task: Task, example: Example, output: str, protocol: Protocol = 
 
 
 def read_answers(
-    task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], protocol: Protocol
+    task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], protocol: ScoringProtocol
 ) -> list[Answered]:
     pairs = zip(examples, predictions, strict=True)
     return [Answered(row, each, read_answer(task, row, each.output, protocol)) for row, each in pairs]

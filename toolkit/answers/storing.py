@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import ConfigDict, NonNegativeInt
 
-from toolkit.core.records import Example, Prediction, Protocol
+from toolkit.core.records import Example, Prediction, ScoringProtocol
 from toolkit.specs.base import Strict
 
 
@@ -32,7 +32,7 @@ class Storage:
     """Keeps the output alone. An answer type whose predictions quote a corpus brings a subclass."""
 
     corpus: Sequence[str]
-    protocol: Protocol
+    protocol: ScoringProtocol
 
     @staticmethod
     def quotes_corpus(prediction: Prediction) -> bool:

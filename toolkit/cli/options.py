@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from toolkit.analysis.tables import Format
-from toolkit.core.records import Precision, Protocol
+from toolkit.core.records import Precision, ScoringProtocol
 
 
 def _complete_task() -> list[str]:
@@ -50,7 +50,7 @@ Sets = Annotated[
 ]
 Metrics = Annotated[list[str] | None, typer.Option("--metric", help="Compute only these metrics.")]
 ProtocolName = Annotated[
-    Protocol, typer.Option("--protocol", help="`official` keeps the official scorers' quirks.")
+    ScoringProtocol, typer.Option("--protocol", help="`official` keeps the official scorers' quirks.")
 ]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. By default, a GPU if there is one.")]
 Dtype = Annotated[Precision | None, typer.Option(help="By default, bfloat16 on CUDA and float32 on the CPU.")]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Protocol = Literal["default", "official"]
+ScoringProtocol = Literal["default", "official"]
 Precision = Literal["float32", "bfloat16"]
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, get_args
 from pydantic_core import to_json
 
 from toolkit.core.errors import InputError, did_you_mean
-from toolkit.core.records import Precision, Protocol, Runtime
+from toolkit.core.records import Precision, Runtime, ScoringProtocol
 from toolkit.specs.overrides import Settings
 
 
@@ -20,7 +20,7 @@ class RunOptions(TypedDict, total=False):
     fold: int | None
     sets: Settings | None
     metrics: Sequence[str] | None
-    protocol: Protocol
+    protocol: ScoringProtocol
     device: str | None
     data_dir: str | Path | None
     out: str | Path | None
@@ -44,7 +44,7 @@ class EvalOptions(RunOptions, total=False):
 def check_options(options: Mapping[str, Any], valid: Mapping[str, Any]) -> None:
     for name in options.keys() - valid.keys():
         raise InputError(f"There is no option '{name}'. {did_you_mean(name, valid)}")
-    for name, choices in (("protocol", get_args(Protocol)), ("dtype", get_args(Precision))):
+    for name, choices in (("protocol", get_args(ScoringProtocol)), ("dtype", get_args(Precision))):
         if options.get(name) not in (None, *choices):
             raise InputError(f"{name} must be {' or '.join(choices)}, not {options[name]!r}.")
     for name in ("split", "variant", "fold", "limit"):

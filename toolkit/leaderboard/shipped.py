@@ -6,7 +6,7 @@ from pathlib import Path
 
 from toolkit.core.errors import InputError
 from toolkit.core.places import BUILTIN
-from toolkit.core.records import Protocol
+from toolkit.core.records import ScoringProtocol
 from toolkit.leaderboard.submission import Reading
 from toolkit.specs.lookup import builtin_task, load_group
 from toolkit.specs.task import Group, Task
@@ -35,7 +35,7 @@ def task_reading(name: str, reading: Reading) -> Task:
     return task.model_copy(update={"answer": answer})
 
 
-def reading_of(task: Task, protocol: Protocol) -> Reading:
+def reading_of(task: Task, protocol: ScoringProtocol) -> Reading:
     """The settings under which the built-in task of this name reads outputs as this one does."""
     variant = task.variant
     if usual := shipped_task(task.name):

@@ -14,7 +14,7 @@ from toolkit.answers.storing import Output
 from toolkit.core.errors import InputError
 from toolkit.core.files import read_text, write_text
 from toolkit.core.hashing import digest
-from toolkit.core.records import Protocol
+from toolkit.core.records import ScoringProtocol
 from toolkit.runs.record import RunWarning
 from toolkit.specs.base import Strict
 
@@ -48,7 +48,7 @@ class Reading(Strict):
     variant: Label
     marker: Label | None = None
     calculator: bool = False
-    protocol: Protocol = "default"
+    protocol: ScoringProtocol = "default"
 
 
 class Training(Strict):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from toolkit.core.records import Protocol
+from toolkit.core.records import ScoringProtocol
 from toolkit.scoring.scores import Scores
 
 
@@ -45,7 +45,7 @@ class RunRecord(BaseModel):
     system: str
     source: Literal["eval", "score"]
     seed: int | None = None
-    protocol: Protocol = "default"
+    protocol: ScoringProtocol = "default"
     main_metric: str
     command: str
     """One that makes this run again. It may hold local paths."""

@@ -10,14 +10,16 @@ from itertools import chain, pairwise
 from toolkit.answers import reading as answers
 from toolkit.core.errors import InputError
 from toolkit.core.places import BUILTIN
-from toolkit.core.records import Protocol
+from toolkit.core.records import ScoringProtocol
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.scoring.registry import metric_keys, signature
 from toolkit.specs.lookup import load_metric
 from toolkit.specs.metric import Metric
 
 
-def metric_behind(key: str, stored: str, protocol: Protocol, own: Iterable[Metric] = ()) -> Metric | None:
+def metric_behind(
+    key: str, stored: str, protocol: ScoringProtocol, own: Iterable[Metric] = ()
+) -> Metric | None:
     """The one that gives this key with this signature, or with a later version. It runs no user's code."""
     implementation = stored.partition("|")[0]
     for metric in chain(_builtin_metrics(), own):

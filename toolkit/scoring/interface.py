@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from toolkit.answers.interface import answer_type
 from toolkit.core.errors import ToolkitError
-from toolkit.core.records import Example, Prediction, Protocol, Runtime
+from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.scoring.aggregates import Statistic
 from toolkit.specs.base import Strict
 from toolkit.specs.task import Task
@@ -26,7 +26,7 @@ class Inputs:
     answers: Sequence[str | None]
     """None where the output holds no readable answer."""
     whole: Sequence[Example]
-    protocol: Protocol
+    protocol: ScoringProtocol
     runtime: Runtime
     notes: list[str] = field(default_factory=list)
     """For metrics to add what a reader of the scores should know."""

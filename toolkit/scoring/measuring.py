@@ -6,7 +6,7 @@ import numpy as np
 
 from toolkit.answers.reading import read_answer
 from toolkit.core.errors import InputError
-from toolkit.core.records import Example, Prediction, Protocol, Runtime
+from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError
 from toolkit.scoring.registry import metric_keys, open_metric, signature, type_mismatch
@@ -40,7 +40,7 @@ def score_predictions(
     predictions: Sequence[Prediction],
     *,
     metrics: Sequence[Metric],
-    protocol: Protocol,
+    protocol: ScoringProtocol,
     runtime: Runtime,
     whole: Sequence[Example] | None = None,
 ) -> tuple[Scores, Statistics]:

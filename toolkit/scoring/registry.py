@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from toolkit.answers import reading as answers
 from toolkit.core.errors import InputError, did_you_mean
-from toolkit.core.records import Protocol
+from toolkit.core.records import ScoringProtocol
 from toolkit.core.registry import Registry
 from toolkit.scoring.interface import Scorer
 from toolkit.specs.metric import Metric
@@ -61,7 +61,7 @@ def uses_model(metric: Metric) -> bool:
     return open_metric(metric).uses_model
 
 
-def signature(metric: Metric, protocol: Protocol) -> str:
+def signature(metric: Metric, protocol: ScoringProtocol) -> str:
     """All that decides the metric's scores, but for the data and the outputs."""
     scorer = open_metric(metric)
     settings = {"implementation": metric.implementation, **scorer.settings()}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from toolkit.core.records import Example, Protocol
+from toolkit.core.records import Example, ScoringProtocol
 from toolkit.entailment.scoring.parsing import (
     HYPOTHESIS,
     MAX_CHARACTERS,
@@ -118,7 +118,7 @@ def diagnose(
     answer: str | None,
     *,
     context: Mapping[str, str] | None = None,
-    protocol: Protocol = "default",
+    protocol: ScoringProtocol = "default",
 ) -> Diagnosis:
     """`context`, if given, is what the proof was written from, in place of the example's own."""
 
