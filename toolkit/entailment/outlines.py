@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from toolkit.answers.interface import OutlineLine, Outlines
 from toolkit.entailment.retrieval.words import normalise_fact
-from toolkit.entailment.scoring.diagnosis import Diagnosis, Step
+from toolkit.entailment.scoring.diagnosis import Diagnosis, ScoredStep
 
 
 def proof_outlines(found: Diagnosis) -> Outlines:
@@ -29,7 +29,7 @@ def fact_outlines(retrieved: Sequence[str], gold: Sequence[str]) -> Outlines:
 
 
 def _outline(
-    steps: Sequence[Step],
+    steps: Sequence[ScoredStep],
     context: Mapping[str, str],
     bad_leaves: Collection[str],
     leaf_mark: str,

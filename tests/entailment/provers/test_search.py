@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from toolkit.entailment.proofs.language import INVALID_PROOF, Proof, is_valid_proof
 from toolkit.entailment.provers.formats import read_step
-from toolkit.entailment.provers.scheduler import run_together
+from toolkit.entailment.provers.scheduler import run_batched
 from toolkit.entailment.provers.search import Attempt, Method, Proposal, Reply, Searcher
 from toolkit.entailment.provers.specs import Search
 from toolkit.entailment.provers.verifier_examples import Entailment
@@ -20,7 +20,7 @@ properties = settings(derandomize=True, max_examples=200, deadline=None)
 
 def prove(starts, method, seeds=None):
     jobs = [Attempt(start, method, seed).stepwise() for start, seed in zip(starts, seeds or [0], strict=True)]
-    return [outcome for _, outcome in sorted(run_together(jobs), key=lambda pair: pair[0])]
+    return [outcome for _, outcome in sorted(run_batched(jobs), key=lambda pair: pair[0])]
 
 
 def searching(prover, verifier, search_prover=None, every=False, **search):

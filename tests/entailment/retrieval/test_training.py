@@ -6,8 +6,8 @@ import pytest
 from toolkit.core.records import Runtime
 from toolkit.data.examples import training_examples
 from toolkit.entailment.retrieval.ranker.candidates import Query, find_candidates
-from toolkit.entailment.retrieval.ranker.index import Index, Space, Tree
-from toolkit.entailment.retrieval.ranker.set_features import features_in_company
+from toolkit.entailment.retrieval.ranker.index import Index, Space, TrainingTree
+from toolkit.entailment.retrieval.ranker.set_features import set_features
 from toolkit.entailment.retrieval.retriever import open_retriever
 from toolkit.specs.lookup import load_model, load_task
 
@@ -85,10 +85,10 @@ def test_a_training_rows_features_know_nothing_of_its_own_leaves(facts):
     logits = chance.normal(size=len(facts))
 
     def features(leaves, tree):
-        other = Tree(hypothesis="a steel nail conducts heat", leaves=facts[1:3])
-        index = Index(facts, [Tree(hypothesis="a spoon conducts heat", leaves=leaves), other])
+        other = TrainingTree(hypothesis="a steel nail conducts heat", leaves=facts[1:3])
+        index = Index(facts, [TrainingTree(hypothesis="a spoon conducts heat", leaves=leaves), other])
         query = Query("a spoon conducts heat", space.hypotheses[0], space.hypotheses[0], tree)
-        return features_in_company(find_candidates(index, space, space, query), logits, space, space)
+        return set_features(find_candidates(index, space, space, query), logits, space, space)
 
     assert np.array_equal(features(facts[:3], tree=0), features(facts[8:12], tree=0))
     assert not np.array_equal(features(facts[:3], tree=None), features(facts[8:12], tree=None))
@@ -102,5 +102,5 @@ def test_of_facts_that_are_spelt_alike_the_ranker_keeps_the_gold_spelling():
         "sun is a star",
         "ice is cold",
     ]
-    index = Index(corpus, [Tree(hypothesis="it shines", leaves=["sun is a star"])])
+    index = Index(corpus, [TrainingTree(hypothesis="it shines", leaves=["sun is a star"])])
     assert index.facts == ["heat / warmth rises", "sun is a star", "ice is cold"]

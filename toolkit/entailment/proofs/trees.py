@@ -9,22 +9,22 @@ from toolkit.entailment.provers.formats import decompose, open_proof, statement_
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Node:
+class TreeNode:
     name: str
     text: str
-    children: tuple["Node", ...] = ()
+    children: tuple["TreeNode", ...] = ()
 
-    def paths(self) -> Iterator[tuple["Node", ...]]:
+    def paths(self) -> Iterator[tuple["TreeNode", ...]]:
         """From here to each node that a step concludes, children before their parents."""
         if self.children:
             for child in self.children:
                 yield from ((self, *path) for path in child.paths())
             yield (self,)
 
-    def conclusions(self) -> list["Node"]:
+    def conclusions(self) -> list["TreeNode"]:
         return [path[-1] for path in self.paths()]
 
-    def leaves(self) -> list["Node"]:
+    def leaves(self) -> list["TreeNode"]:
         return [leaf for child in self.children for leaf in child.leaves()] if self.children else [self]
 
     def step(self) -> Step:
@@ -59,12 +59,12 @@ def _tree_size(proof: Proof) -> int:
     return sizes[HYPOTHESIS]
 
 
-def tree_of(proof: Proof) -> Node:
-    nodes = {name: Node(name, text) for name, text in proof.context.items()}
+def tree_of(proof: Proof) -> TreeNode:
+    nodes = {name: TreeNode(name, text) for name, text in proof.context.items()}
     for step in proof.steps:
         # A premise that a step names twice counts once.
         children = tuple(nodes[premise] for premise in dict.fromkeys(step.premises))
-        nodes[step.conclusion] = Node(step.conclusion, step.text or proof.hypothesis, children)
+        nodes[step.conclusion] = TreeNode(step.conclusion, step.text or proof.hypothesis, children)
     return nodes[HYPOTHESIS]
 
 

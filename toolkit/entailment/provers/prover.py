@@ -48,16 +48,16 @@ class TextProver:
         ]
         limit = self.backend.input_limit(self._spec.generation)
         cut: set[int] = set()
-        doubtful = list(range(len(prompts))) if limit else []
-        while limit and doubtful:
-            sizes = self.backend.count_tokens([prompts[row] for row in doubtful])
-            long = [row for row, size in zip(doubtful, sizes, strict=True) if size > limit]
+        unmeasured = list(range(len(prompts))) if limit else []
+        while limit and unmeasured:
+            sizes = self.backend.count_tokens([prompts[row] for row in unmeasured])
+            long = [row for row, size in zip(unmeasured, sizes, strict=True) if size > limit]
             cut.update(long)
-            doubtful = []
+            unmeasured = []
             for row in long:
                 if shorter := self._shorten(prompts[row], proofs[row]):
                     prompts[row], proofs[row] = shorter
-                    doubtful.append(row)
+                    unmeasured.append(row)
         return prompts, cut
 
     def _shorten(self, prompt: Prompt, proof: Proof) -> tuple[Prompt, Proof] | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from random import Random
 
 from toolkit.entailment.proofs.language import HYPOTHESIS, Proof, Step
-from toolkit.entailment.proofs.trees import Node, have_distractors, tree_of
+from toolkit.entailment.proofs.trees import TreeNode, have_distractors, tree_of
 from toolkit.entailment.provers.formats import write_query, write_target
 from toolkit.entailment.provers.specs import ProverFormat
 
@@ -49,7 +49,7 @@ class ProverExamples:
         target = Step(premises, HYPOTHESIS) if node is goal else Step(premises, node.name, node.text)
         return write_query(partial, self._format, keep=premises), write_target(target, partial, self._format)
 
-    def _steps_before(self, path: Sequence[Node], random: Random) -> tuple[Step, ...]:
+    def _steps_before(self, path: Sequence[TreeNode], random: Random) -> tuple[Step, ...]:
         """All that the last node of the path needs, and some of what else its first needs."""
         subtrees = list(path[-1].children)
         for ancestor in path[:-1]:
@@ -60,7 +60,7 @@ class ProverExamples:
         random.shuffle(subtrees)
         return tuple(dict.fromkeys(node.step() for subtree in subtrees for node in subtree.conclusions()))
 
-    def _some_of(self, node: Node, random: Random) -> Iterator[Node]:
+    def _some_of(self, node: TreeNode, random: Random) -> Iterator[TreeNode]:
         if random.random() < (0.75 if self._distractors else 0.5):
             yield node
         elif self._distractors:

@@ -13,22 +13,22 @@ Answer = TypeVar("Answer")
 Result = TypeVar("Result")
 
 Service = Callable[[Sequence[Question]], Sequence[Answer]]
-Job = Generator[tuple[Service[Any, Any], Sequence[Any]], list[Any], Result]
+Resumable = Generator[tuple[Service[Any, Any], Sequence[Any]], list[Any], Result]
 
 
-def ask(service: Service[Question, Answer], questions: Sequence[Question]) -> Job[list[Answer]]:
-    """Within a job: `answers = yield from ask(service, questions)`."""
+def ask(service: Service[Question, Answer], questions: Sequence[Question]) -> Resumable[list[Answer]]:
+    """Within a generator: `answers = yield from ask(service, questions)`."""
     return (yield service, questions) if questions else []
 
 
-def run_together(jobs: Sequence[Job[Result]]) -> Iterator[tuple[int, Result]]:
-    """Each job's position and result, as they finish. The service with the longest queue goes first."""
+def run_batched(generators: Sequence[Resumable[Result]]) -> Iterator[tuple[int, Result]]:
+    """Each generator's position and result, as they finish. The service with the longest queue goes first."""
     queues: dict[Service[Any, Any], dict[int, Sequence[Any]]] = defaultdict(dict)
-    ready: dict[int, Any] = dict.fromkeys(range(len(jobs)))
+    ready: dict[int, Any] = dict.fromkeys(range(len(generators)))
     while True:
         for position, answers in ready.items():
             try:
-                service, questions = jobs[position].send(answers)
+                service, questions = generators[position].send(answers)
                 queues[service][position] = questions
             except StopIteration as finished:
                 yield position, finished.value

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from toolkit.backends.interface import Failure
-from toolkit.entailment.proofs.graph import Draft, ProofGraph
+from toolkit.entailment.proofs.graph import PartialProof, ProofGraph
 from toolkit.entailment.proofs.language import (
     HYPOTHESIS,
     INVALID_PROOF,
@@ -16,12 +16,12 @@ from toolkit.entailment.proofs.language import (
     Step,
 )
 from toolkit.entailment.provers.formats import read_step, tidy_sentence
-from toolkit.entailment.provers.scheduler import Job, Service, ask
+from toolkit.entailment.provers.scheduler import Resumable, Service, ask
 from toolkit.entailment.provers.specs import Search
 from toolkit.entailment.provers.verifier_examples import Entailment
 
 _DRAWS = 10
-"""Search ends when this many drafts in a row have all been explored."""
+"""Search ends when this many partial proofs in a row have all been explored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,11 +108,11 @@ class Attempt:
         self._replies: dict[tuple[Service[Request, Reply], int, str], Reply] = {}
         self._verdicts: dict[Entailment, float] = {}
 
-    def single_shot(self) -> Job[Outcome]:
+    def single_shot(self) -> Resumable[Outcome]:
         reply = yield from self._ask(self._method.prover, self._start)
         return Outcome(reply.proposals[0].text, self._prompt, self._retrieved, self._counts)
 
-    def stepwise(self) -> Job[Outcome]:
+    def stepwise(self) -> Resumable[Outcome]:
         greedy, moves, stuck = yield from self._greedy()
         proof, score = None if stuck else greedy, None
         if searcher := self._method.searcher:
@@ -123,7 +123,7 @@ class Attempt:
         text = str(proof) if proof else INVALID_PROOF
         return Outcome(text, self._prompt, self._retrieved, self._counts, score)
 
-    def _greedy(self) -> Job[tuple[Proof, list[_Move], bool]]:
+    def _greedy(self) -> Resumable[tuple[Proof, list[_Move], bool]]:
         """The proof, its moves, and whether it ended for want of a valid step."""
         proof, moves = self._start, list[_Move]()
         while not proof.is_complete and len(moves) < self._method.max_steps:
@@ -141,31 +141,31 @@ class Attempt:
             proof = yield from self._with_more_facts(proof.extended(move.step))
         return proof, moves, False
 
-    def _search(self, graph: ProofGraph, searcher: Searcher) -> Job[None]:
+    def _search(self, graph: ProofGraph, searcher: Searcher) -> Resumable[None]:
         explored: set[str] = set()
         idle = 0
         while idle < searcher.settings.patience and len(explored) < searcher.settings.max_rounds:
-            if not (draft := self._unexplored(graph, explored)):
+            if not (partial := self._unexplored(graph, explored)):
                 return
-            explored.add(str(draft.proof))
-            proposed = yield from self._propose(searcher.prover, draft.proof)
+            explored.add(str(partial.proof))
+            proposed = yield from self._propose(searcher.prover, partial.proof)
             weight = searcher.settings.verifier_weight
             moves = [
                 move
-                for move in self._valid(proposed, draft.proof, strict=False)
+                for move in self._valid(proposed, partial.proof, strict=False)
                 if (1 - weight) * move.probability + weight > graph.score  # or no verdict could save it
             ]
-            scores = yield from self._scores(moves, draft.proof, searcher)
-            taken = [graph.add(m.step, score, draft.nodes) for m, score in zip(moves, scores, strict=True)]
+            scores = yield from self._scores(moves, partial.proof, searcher)
+            taken = [graph.add(m.step, score, partial.nodes) for m, score in zip(moves, scores, strict=True)]
             idle = 0 if any(taken) else idle + 1
 
-    def _unexplored(self, graph: ProofGraph, explored: set[str]) -> Draft | None:
-        drafts = (graph.sample(self._random) for _ in range(_DRAWS))
+    def _unexplored(self, graph: ProofGraph, explored: set[str]) -> PartialProof | None:
+        samples = (graph.sample(self._random) for _ in range(_DRAWS))
         return next(
-            (d for d in drafts if str(d.proof) not in explored and len(d.proof.steps) < MAX_STEPS), None
+            (d for d in samples if str(d.proof) not in explored and len(d.proof.steps) < MAX_STEPS), None
         )
 
-    def _propose(self, prover: Service[Request, Reply], proof: Proof) -> Job[list[_Move | None]]:
+    def _propose(self, prover: Service[Request, Reply], proof: Proof) -> Resumable[list[_Move | None]]:
         """The prover's candidates in order, None where one holds no step."""
         if self._method.use_every_sentence and 0 < len(proof.unused()) <= 2:
             return [_Move(Step(tuple(proof.unused()), HYPOTHESIS), 1.0)]
@@ -177,7 +177,7 @@ class Attempt:
             for proposal in reply.proposals
         ]
 
-    def _ask(self, prover: Service[Request, Reply], proof: Proof) -> Job[Reply]:
+    def _ask(self, prover: Service[Request, Reply], proof: Proof) -> Resumable[Reply]:
         key, seed = (prover, len(proof.context), str(proof)), self._random.getrandbits(31)
         if not (reply := self._replies.get(key)):
             [reply] = yield from ask(prover, [Request(proof, seed)])
@@ -200,7 +200,7 @@ class Attempt:
             valid.append(replace(move, step=step))
         return valid
 
-    def _scores(self, moves: Sequence[_Move], proof: Proof, searcher: Searcher) -> Job[list[float]]:
+    def _scores(self, moves: Sequence[_Move], proof: Proof, searcher: Searcher) -> Resumable[list[float]]:
         texts, weight = proof.texts(), searcher.settings.verifier_weight
         claims = {
             move: Entailment(
@@ -219,7 +219,7 @@ class Attempt:
             for move in moves
         ]
 
-    def _with_more_facts(self, proof: Proof) -> Job[Proof]:
+    def _with_more_facts(self, proof: Proof) -> Resumable[Proof]:
         """Add to the context the best new facts for the latest conclusion."""
         if proof.is_complete or not (self._method.retriever and self._method.retrieve_again):
             return proof

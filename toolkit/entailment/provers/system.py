@@ -11,6 +11,7 @@ from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, Runtime, TrainingSeed
 from toolkit.data.examples import training_examples
+from toolkit.entailment.facts import numbered
 from toolkit.entailment.proofs.language import Proof
 from toolkit.entailment.proofs.trees import gold_proofs
 from toolkit.entailment.provers import parts
@@ -18,7 +19,7 @@ from toolkit.entailment.provers.api_prover import ApiProver
 from toolkit.entailment.provers.demonstrations import Demonstrator
 from toolkit.entailment.provers.formats import open_proof, statement_of
 from toolkit.entailment.provers.prover import TextProver
-from toolkit.entailment.provers.scheduler import Job, ask, run_together
+from toolkit.entailment.provers.scheduler import Resumable, ask, run_batched
 from toolkit.entailment.provers.search import Attempt, Method, ProverError, Searcher
 from toolkit.entailment.provers.specs import ProofSystem, Prover, Search
 from toolkit.entailment.provers.verifier import StepVerifier
@@ -90,14 +91,14 @@ class ProvingSystem:
             self._retriever.load()
 
     def predict(self, examples: Sequence[Example]) -> Iterator[Prediction]:
-        for _, prediction in run_together([self._prove(example) for example in examples]):
+        for _, prediction in run_batched([self._prove(example) for example in examples]):
             yield prediction
 
-    def _prove(self, example: Example) -> Job[Prediction]:
+    def _prove(self, example: Example) -> Resumable[Prediction]:
         hypothesis, context = statement_of(example)
         if self._retriever:
             [facts] = yield from ask(self._retrieve, [hypothesis])
-            context = {f"sent{number}": fact for number, fact in enumerate(facts, 1)}
+            context = numbered(facts)
         attempt = Attempt(
             open_proof(hypothesis, context), self._method, f"{self._runtime.seed} {example.index}"
         )

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 
 from toolkit.entailment.proofs.language import Proof
-from toolkit.entailment.proofs.trees import Node, have_distractors, tree_of
+from toolkit.entailment.proofs.trees import TreeNode, have_distractors, tree_of
 from toolkit.entailment.retrieval.bm25 import BM25
 
 MAX_PREMISES = 4
@@ -44,7 +44,7 @@ def verifier_examples(proofs: Sequence[Proof], seed: int) -> tuple[list[Entailme
     return positives, negatives
 
 
-def _premise_sets(node: Node, cap: int) -> list[tuple[str, ...]]:
+def _premise_sets(node: TreeNode, cap: int) -> list[tuple[str, ...]]:
     """The node's premises, with any conclusion among them replaced by its own premises in turn."""
     sets: list[tuple[str, ...]] = [()]
     for child in node.children:

@@ -5,6 +5,7 @@ from typing import Any
 
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, Runtime
+from toolkit.entailment.facts import numbered
 from toolkit.entailment.retrieval.retriever import open_retriever
 from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.specs.task import Task
@@ -38,5 +39,5 @@ class RetrievingSystem:
         for example in examples:
             hypothesis = hypothesis_of(example)
             [facts] = self._retriever.retrieve([hypothesis])
-            context = {f"sent{number}": fact for number, fact in enumerate(facts, 1)}
+            context = numbered(facts)
             yield Prediction(example.index, hypothesis, "\n".join(facts), context)

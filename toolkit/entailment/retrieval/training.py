@@ -15,7 +15,7 @@ from toolkit.backends.encoders import TextEncoder
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example
 from toolkit.entailment.proofs.trees import gold_proofs, tree_of
-from toolkit.entailment.retrieval.ranker.index import Tree
+from toolkit.entailment.retrieval.ranker.index import TrainingTree
 from toolkit.entailment.retrieval.ranker.model import save_ranker
 from toolkit.entailment.retrieval.ranker.training import fit_ranker
 from toolkit.entailment.retrieval.retriever import ENCODERS, read_corpus, tuned_encoder
@@ -88,11 +88,11 @@ def train_retriever(job: Job) -> list[Trained]:
     return [job.produce(work, base=base.weights, revision=resolve_commit(base.weights, base.revision))]
 
 
-def _tree(example: Example) -> Tree:
+def _tree(example: Example) -> TrainingTree:
     context = example.fields.get("context")
     if not (context and isinstance(context, dict) and all(isinstance(v, str) for v in context.values())):
         raise InputError(f"Training row {example.index}: 'context' must map ids to the facts to retrieve.")
-    return Tree(hypothesis=hypothesis_of(example), leaves=list(dict.fromkeys(context.values())))
+    return TrainingTree(hypothesis=hypothesis_of(example), leaves=list(dict.fromkeys(context.values())))
 
 
 def _fine_tune(base: Encoder, examples: list[Example], corpus: list[str], job: Job, folder: Path) -> Fit:

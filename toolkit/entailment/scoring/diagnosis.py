@@ -42,7 +42,7 @@ class Match:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ScoredStep:
     premises: tuple[str, ...]
     conclusion: str
     text: str
@@ -52,8 +52,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
-    predicted: tuple[Step, ...]
-    gold: tuple[Step, ...]
+    predicted: tuple[ScoredStep, ...]
+    gold: tuple[ScoredStep, ...]
     context: Mapping[str, str]
     """The sentences that the predicted steps refer to."""
     gold_context: Mapping[str, str]
@@ -76,7 +76,7 @@ class Diagnosis:
 
 
 @dataclass(frozen=True, slots=True)
-class _Tree:
+class _WrittenProof:
     steps: Sequence[WrittenStep]
     leaves: Mapping[str, str]
     """What each leaf is compared by: its id or, in a retrieved context, its text."""
@@ -102,7 +102,7 @@ class _Tree:
             under[step.conclusion] = mask
             yield mask
 
-    def leaves_absent_from(self, other: "_Tree") -> frozenset[str]:
+    def leaves_absent_from(self, other: "_WrittenProof") -> frozenset[str]:
         present = set(other.leaves.values())
         return frozenset(leaf for leaf, identity in self.leaves.items() if identity not in present)
 
@@ -133,8 +133,8 @@ def diagnose(
     context = fields["context"] if context is None else context
     gold_context = fields["gold_context" if by_text else "context"]
     proof = proof_text(answer) if answer and len(answer) <= MAX_CHARACTERS else ""
-    predicted = _Tree.read(proof, hypothesis, compared(context), by_text)
-    gold = _Tree.read(example.gold, hypothesis, compared(gold_context), by_text)
+    predicted = _WrittenProof.read(proof, hypothesis, compared(context), by_text)
+    gold = _WrittenProof.read(example.gold, hypothesis, compared(gold_context), by_text)
 
     matches = list(_align(predicted, gold))
     mapping = dict(matches)
@@ -169,7 +169,7 @@ def diagnose(
     )
 
 
-def _align(predicted: _Tree, gold: _Tree) -> Iterator[tuple[str, str]]:
+def _align(predicted: _WrittenProof, gold: _WrittenProof) -> Iterator[tuple[str, str]]:
     """Each predicted conclusion, with the first gold one whose leaves are most like its own."""
     bits: dict[str, int] = {}
     candidates = list(zip(gold.steps, gold.leaf_sets(bits), strict=True))
@@ -189,5 +189,5 @@ def _key(inference: Inference, names: Mapping[str, str] | None) -> _StepKey:
     return tuple(premises), names.get(inference.conclusion.strip(), _NULL)
 
 
-def _shown(step: WrittenStep, correct: bool) -> Step:
-    return Step(step.premises, step.conclusion, step.text, correct)
+def _shown(step: WrittenStep, correct: bool) -> ScoredStep:
+    return ScoredStep(step.premises, step.conclusion, step.text, correct)

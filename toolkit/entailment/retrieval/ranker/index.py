@@ -15,7 +15,7 @@ from toolkit.entailment.retrieval.words import Terms, content_words, normalise_f
 Array = NDArray[Any]
 
 
-class Tree(BaseModel):
+class TrainingTree(BaseModel):
     """A hypothesis, and the facts that its gold proof uses."""
 
     hypothesis: str
@@ -58,7 +58,7 @@ def _form(fact: str) -> list[float]:
 class Index:
     """Its facts are those of the corpus, less the ones that repeat another in a different spelling."""
 
-    def __init__(self, corpus: Sequence[str], trees: Sequence[Tree]) -> None:
+    def __init__(self, corpus: Sequence[str], trees: Sequence[TrainingTree]) -> None:
         self.positions = _one_spelling_each(corpus, {leaf for tree in trees for leaf in tree.leaves})
         """Of each fact in the corpus."""
         self.facts = [corpus[position] for position in self.positions]

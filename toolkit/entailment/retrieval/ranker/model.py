@@ -15,8 +15,8 @@ from toolkit.backends.encoders import TextEncoder
 from toolkit.core.errors import InputError
 from toolkit.core.files import read_text, write_text
 from toolkit.entailment.retrieval.ranker.candidates import Query, find_candidates
-from toolkit.entailment.retrieval.ranker.index import Array, Index, Space, Tree
-from toolkit.entailment.retrieval.ranker.set_features import features_in_company
+from toolkit.entailment.retrieval.ranker.index import Array, Index, Space, TrainingTree
+from toolkit.entailment.retrieval.ranker.set_features import set_features
 from toolkit.entailment.retrieval.searches import Positions, best_first
 
 _TREES_FILE, _WEIGHTS_FILE = "ranker.json", "ranker.safetensors"
@@ -43,16 +43,16 @@ class _Manifest(BaseModel):
     format_version: Literal[1] = 1
     """Changes with the features, as the weights fit no others."""
     rounds: int
-    trees: list[Tree]
+    trees: list[TrainingTree]
 
 
-def save_ranker(folder: Path, trees: list[Tree], rounds: Sequence[Round]) -> None:
+def save_ranker(folder: Path, trees: list[TrainingTree], rounds: Sequence[Round]) -> None:
     write_text(folder / _TREES_FILE, _Manifest(rounds=len(rounds), trees=trees).model_dump_json())
     tensors = {f"{n}.{name}": array for n, each in enumerate(rounds) for name, array in vars(each).items()}
     save_file(tensors, folder / _WEIGHTS_FILE)
 
 
-def _load_ranker(folder: Path) -> tuple[list[Tree], list[Round]]:
+def _load_ranker(folder: Path) -> tuple[list[TrainingTree], list[Round]]:
     try:
         manifest = _Manifest.model_validate_json(read_text(folder / _TREES_FILE, limit=_SIZE_LIMIT))
         tensors = load_file(folder / _WEIGHTS_FILE)
@@ -81,6 +81,6 @@ class RankerSearch:
             candidates = find_candidates(self._index, self._space, space, Query(query, vector, tuned_vector))
             logits = self._rounds[0].logits(candidates.features)
             for later in self._rounds[1:]:
-                logits = later.logits(features_in_company(candidates, logits, self._space, space))
+                logits = later.logits(set_features(candidates, logits, self._space, space))
             chances[candidates.facts] += expit(logits)
         return self._index.positions[best_first(chances)]

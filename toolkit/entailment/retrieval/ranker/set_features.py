@@ -13,7 +13,7 @@ from toolkit.entailment.retrieval.searches import best_first
 _LEADERS = 32
 
 
-def features_in_company(candidates: Candidates, logits: Array, pretrained: Space, tuned: Space) -> Array:
+def set_features(candidates: Candidates, logits: Array, pretrained: Space, tuned: Space) -> Array:
     """The candidates' own features, and those that follow from the last round's `logits`."""
     chances = expit(logits)
     leaders = best_first(logits)[:_LEADERS]
@@ -62,15 +62,15 @@ def _links(candidates: Candidates, leaders: Array) -> list[Array]:
     weighted = words * candidates.idf
     shared, other = weighted * candidates.in_query, weighted * (1 - candidates.in_query)
     mass, other_mass, frequency = weighted.sum(axis=1) + 1e-3, other.sum(axis=1) + 1, uses.sum(axis=1) + 1
-    common, together = weighted @ words[leaders].T, uses @ uses[leaders].T
+    common, common_trees = weighted @ words[leaders].T, uses @ uses[leaders].T
     bridge = other @ words[leaders].T
     supplied = shared @ (1 - words[leaders]).T
     towards, back = bridge / other_mass[:, None] * np.minimum(supplied / 4, 1), bridge / other_mass[leaders]
     jaccard = common / (mass[:, None] + mass[leaders] - common)
     return [
         jaccard,
-        together / frequency[leaders],
-        together / frequency[:, None],
+        common_trees / frequency[leaders],
+        common_trees / frequency[:, None],
         towards,
         back,
         towards * back,

@@ -9,9 +9,9 @@ from torch import nn
 from toolkit.backends.encoders import TextEncoder
 from toolkit.core.console import progress
 from toolkit.entailment.retrieval.ranker.candidates import Query, find_candidates
-from toolkit.entailment.retrieval.ranker.index import Array, Index, Space, Tree
+from toolkit.entailment.retrieval.ranker.index import Array, Index, Space, TrainingTree
 from toolkit.entailment.retrieval.ranker.model import Round
-from toolkit.entailment.retrieval.ranker.set_features import features_in_company
+from toolkit.entailment.retrieval.ranker.set_features import set_features
 from toolkit.training.job import Job
 
 _ROUNDS = 3
@@ -23,7 +23,7 @@ _LEARNING_RATE, _WEIGHT_DECAY = 5e-3, 0.1
 
 def fit_ranker(
     corpus: Sequence[str],
-    trees: Sequence[Tree],
+    trees: Sequence[TrainingTree],
     pretrained: TextEncoder,
     tuned: Sequence[TextEncoder],
     unseen_by: Sequence[int],
@@ -47,7 +47,7 @@ def fit_ranker(
     rounds = [_fit_round(features, labels)]
     while len(rounds) < _ROUNDS:
         rows = zip(pools, map(rounds[-1].logits, features), spaces, strict=True)
-        features = np.stack([features_in_company(pool, logits, base, space) for pool, logits, space in rows])
+        features = np.stack([set_features(pool, logits, base, space) for pool, logits, space in rows])
         rounds.append(_fit_round(features, labels))
     return rounds
 
