@@ -9,6 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from toolkit.analysis.comparing import check as check
+    from toolkit.analysis.comparing import compare as compare
     from toolkit.analysis.reporting import report as report
     from toolkit.core.errors import InputError as InputError
     from toolkit.core.errors import ToolkitError as ToolkitError
@@ -17,8 +19,6 @@ if TYPE_CHECKING:
     from toolkit.evaluation.score import score as score
     from toolkit.leaderboard.audit import verify_leaderboard as verify_leaderboard
     from toolkit.leaderboard.board import load_leaderboard as load_leaderboard
-    from toolkit.leaderboard.comparing import check as check
-    from toolkit.leaderboard.comparing import compare as compare
     from toolkit.leaderboard.site import build_site as build_site
     from toolkit.leaderboard.submitting import submit as submit
     from toolkit.runs.exporting import export as export
@@ -38,8 +38,8 @@ _MODULES = {
     "load_run": "runs.folder",
     "train": "training.train",
     "report": "analysis.reporting",
-    "compare": "leaderboard.comparing",
-    "check": "leaderboard.comparing",
+    "compare": "analysis.comparing",
+    "check": "analysis.comparing",
     "submit": "leaderboard.submitting",
     "load_leaderboard": "leaderboard.board",
     "verify_leaderboard": "leaderboard.audit",

@@ -28,7 +28,7 @@ def test_variants_stand_side_by_side():
     )
     overall = overall_scores(results.runs, results.groups)
     assert [(each["variant"], each["value"]) for each in overall] == [("plain", 100)] * 2 + [("noisy", 0)] * 2
-    cells = [(row[0].split()[-1], row[1]) for row in overview_table(results.runs, results.groups).rows]
+    cells = [(row[0].split()[-1], row[1]) for row in overview_table(results.runs, results.groups).plain_rows]
     assert cells == [("(plain)", "100.00 ± 0.00"), ("(noisy)", "0.00 ± 0.00")]
     with pytest.raises(InputError, match="`variants`"):
         toolkit.evaluate("echo.yaml", str, variant=["plain", "noisy"])

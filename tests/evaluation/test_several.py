@@ -31,13 +31,13 @@ def test_a_group_of_files_has_an_overall_score_that_says_if_it_is_limited():
     write("tasks/both.yaml", "tasks: [reviews, more/other.yaml]")
     for limit, column, value in ((None, "both overall", "50.00"), (1, "both overall (limited)", "100.00")):
         results = toolkit.evaluate_all(["both"], [good], limit=limit)
-        assert summary.overview_table(results.runs, results.groups).rows[-1] == [column, value]
+        assert summary.overview_table(results.runs, results.groups).plain_rows[-1] == [column, value]
 
 
 def test_models_of_one_name_are_not_averaged():
     review_task()
     results = toolkit.evaluate_all(["reviews"], [lambda prompt: "good", lambda prompt: "?"])
-    rows = summary.overview_table(results.runs, []).rows
+    rows = summary.overview_table(results.runs, []).plain_rows
     assert [(name, float(cell.split()[0])) for name, cell in rows] == [("lambda", 50), ("lambda (2)", 0)]
 
 

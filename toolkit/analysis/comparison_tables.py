@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import Literal
 
 from toolkit.analysis.comparison import Change, Comparison
-from toolkit.analysis.tables import Cell, Subject, Table, one_line
+from toolkit.analysis.results import Result
+from toolkit.display.tables import Cell, Table, WarnedCell, one_line
 
 CHANGE_COLUMNS = ("difference", "95% interval", "p", "fixed", "broken")
 _EXCERPT = 100
@@ -15,14 +16,10 @@ def change_cells(change: Change) -> list[Cell]:
     return [
         f"{change.delta:+.2f}",
         f"[{change.low:+.2f}, {change.high:+.2f}]",
-        p_text(change.p),
+        "<0.001" if change.p < 0.001 else f"{change.p:.3f}",
         len(change.fixed),
         len(change.broken),
     ]
-
-
-def p_text(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def score_tables(comparisons: Sequence[Comparison]) -> list[Table]:
@@ -32,17 +29,19 @@ def score_tables(comparisons: Sequence[Comparison]) -> list[Table]:
 
 def _score_table(comparisons: Sequence[Comparison]) -> Table:
     rows: list[list[Cell]] = []
-    subjects = []
     baseline = comparisons[0].baseline
     for key in dict.fromkeys(key for comparison in comparisons for key in comparison.changes):
         changes = [(each.run, each.changes[key]) for each in comparisons if key in each.changes]
-        for row, result in enumerate([baseline, *(run for run, _ in changes)], len(rows)):
-            subjects.append(Subject(row, 2, result.name, result.warnings))
         name = key_with_rows(key, changes[0][1], baseline.rows.count)
-        rows.append([name, baseline.name, baseline.statistics.value(key), *[None] * len(CHANGE_COLUMNS)])
-        rows += [[None, run.name, change.value, *change_cells(change)] for run, change in changes]
+        score = _score_cell(baseline, baseline.statistics.value(key))
+        rows.append([name, baseline.name, score, *[None] * len(CHANGE_COLUMNS)])
+        rows += [[None, run.name, _score_cell(run, each.value), *change_cells(each)] for run, each in changes]
     header, title = ["metric", "run", "score", *CHANGE_COLUMNS], f"{baseline.rows}, against {baseline.name}"
-    return Table(header, rows, title, subjects, difference_notes(comparisons))
+    return Table(header, rows, title, difference_notes(comparisons))
+
+
+def _score_cell(result: Result, value: float) -> Cell:
+    return WarnedCell(value, result.name, result.warnings)
 
 
 def key_with_rows(key: str, change: Change, rows: int) -> str:
@@ -60,21 +59,17 @@ def difference_notes(comparisons: Sequence[Comparison]) -> list[str]:
 def flat_table(comparisons: Sequence[Comparison]) -> Table:
     """One value in each cell, for a spreadsheet."""
     header = "task split metric baseline run baseline_score score difference low high p fixed broken"
-    lines = [(each, key, change) for each in comparisons for key, change in each.changes.items()]
     rows: list[list[Cell]] = [
         [
             *(each.run.rows.task, each.run.rows.split, key, each.baseline.name, each.run.name),
-            *(change.baseline, change.value, change.delta, change.low, change.high, change.p),
+            *(_score_cell(each.baseline, change.baseline), _score_cell(each.run, change.value)),
+            *(change.delta, change.low, change.high, change.p),
             *(len(change.fixed), len(change.broken), change.n, "; ".join(each.differences)),
         ]
-        for each, key, change in lines
+        for each in comparisons
+        for key, change in each.changes.items()
     ]
-    subjects = [
-        Subject(row, column, result.name, result.warnings)
-        for row, (each, _, _) in enumerate(lines)
-        for column, result in ((5, each.baseline), (6, each.run))
-    ]
-    return Table([*header.split(), "n", "differences"], rows, subjects=subjects)
+    return Table([*header.split(), "n", "differences"], rows)
 
 
 def example_table(comparison: Comparison, key: str, kind: Literal["fixed", "broken"], most: int) -> Table:

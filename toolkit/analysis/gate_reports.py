@@ -10,29 +10,28 @@ from toolkit.analysis.comparison_tables import (
     key_with_rows,
 )
 from toolkit.analysis.gate import Verdict
-from toolkit.analysis.tables import Cell, Subject, Table, markdown_text, one_line
+from toolkit.analysis.results import Result
+from toolkit.display.tables import Cell, Table, WarnedCell, markdown_text, one_line
 
 # A step summary on GitHub holds 1 MiB.
 _LISTED_EXAMPLES = 200
 
 
 def verdict_table(verdict: Verdict) -> Table:
-    lines = [(each, key, change) for each in verdict.comparisons for key, change in each.changes.items()]
+    def cell(result: Result, value: float) -> Cell:
+        return WarnedCell(value, f"{result.name} on {result.rows.task}", result.warnings)
+
     rows: list[list[Cell]] = [
         [
             *(each.run.rows.task, key_with_rows(key, change, each.run.rows.count)),
-            *(change.baseline, change.value, *change_cells(change)),
+            *(cell(each.baseline, change.baseline), cell(each.run, change.value), *change_cells(change)),
             "regressed" if verdict.rule.breach(change) else "ok",
         ]
-        for each, key, change in lines
-    ]
-    subjects = [
-        Subject(row, column, f"{result.name} on {result.rows.task}", result.warnings)
-        for row, (each, _, _) in enumerate(lines)
-        for column, result in ((2, each.baseline), (3, each.run))
+        for each in verdict.comparisons
+        for key, change in each.changes.items()
     ]
     header = ["task", "metric", "baseline", "run", *CHANGE_COLUMNS, "verdict"]
-    return Table(header, rows, "", subjects, difference_notes(verdict.comparisons))
+    return Table(header, rows, notes=difference_notes(verdict.comparisons))
 
 
 def broken_tables(verdict: Verdict, most: int) -> list[Table]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.analysis.breakdowns import confusion, score_slice, slice_key
-from toolkit.analysis.pages import TEMPLATES, write_page
-from toolkit.analysis.results import RunLike, complete_run
 from toolkit.answers.interface import answer_type
 from toolkit.answers.reading import read_answers
 from toolkit.core.records import Example
 from toolkit.data.templates import render, variables
+from toolkit.display.pages import write_page
+from toolkit.runs.folder import RunLike, complete_run
 from toolkit.runs.rescoring import up_to_date
 from toolkit.specs.task import Task
 
@@ -53,7 +53,7 @@ def report(run: RunLike, out: Path | str | None = None) -> Path:
     path = Path(out) if out else run.folder / "report.html"
     write_page(
         path,
-        TEMPLATES / "report.html",
+        Path(__file__).parent / "templates" / "report.html",
         record=record,
         warnings=run.warnings(),
         description=task.description,

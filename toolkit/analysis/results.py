@@ -10,14 +10,12 @@ from typing import Any, Self
 
 from toolkit.core.errors import ToolkitError
 from toolkit.core.records import Example, ScoringProtocol
-from toolkit.runs.folder import EXAMPLES, PREDICTIONS, Run, load_run
+from toolkit.runs.folder import EXAMPLES, PREDICTIONS, Run
 from toolkit.runs.record import RunWarning
 from toolkit.runs.rescoring import up_to_date
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
-
-RunLike = Run | Path | str
 
 
 @dataclass(frozen=True)
@@ -88,15 +86,6 @@ class Result:
             "path": str(self.path),
             "warnings": [w.model_dump() for w in self.warnings],
         }
-
-
-def complete_run(reference: RunLike) -> Run:
-    run = reference if isinstance(reference, Run) else load_run(reference)
-    if not run.record.complete:
-        raise ToolkitError(
-            f"{run.folder} is incomplete, so it has no scores. To finish it: {run.record.command}"
-        )
-    return run
 
 
 def with_distinct_names(results: Sequence[Result]) -> list[Result]:

@@ -2,33 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from toolkit.analysis.tables import Cell, Subject, Table
+from toolkit.display.tables import Cell, Table, WarnedCell
 from toolkit.runs.folder import Run
 from toolkit.runs.record import RunWarning
+from toolkit.scoring.scores import Score
 from toolkit.specs.task import Group
 
 
 def run_document(run: Run) -> dict[str, Any]:
     record, scores = run.record, run.record.scores
-    named = {
-        "task",
-        "variant",
-        "split",
-        "fold",
-        "limit",
-        "n",
-        "system",
-        "seed",
-        "protocol",
-        "overlap",
-        "data",
-    }
+    named = "task variant split fold limit n system seed protocol overlap data"
     return {
-        **record.model_dump(mode="json", include=named),
+        **record.model_dump(mode="json", include=set(named.split())),
         **scores.model_dump(mode="json", include={"metrics", "missing", "notes"}),
         "warnings": [warning.model_dump() for warning in run.warnings()],
         "counts": _counts(run),
@@ -39,28 +30,24 @@ def run_document(run: Run) -> dict[str, Any]:
 
 def score_table(run: Run) -> Table:
     record = run.record
+    cell = partial(WarnedCell, subject=record.system, warnings=run.warnings())
     header = ["metric", "score", "95% interval", "rows"]
     rows: list[list[Cell]] = [
-        [key, score.value, f"[{score.low:.2f}, {score.high:.2f}]", score.n]
-        for key, score in run.metrics.items()
+        [key, cell(score.value), _interval(score), score.n] for key, score in run.metrics.items()
     ]
-    rows += [[name, "missing", None, None] for name in record.scores.missing]
+    rows += [[name, cell("missing"), None, None] for name in record.scores.missing]
     width = len(header) if any(_fewer_rows(run, key) for key in run.metrics) else -1
     variant = "" if record.variant == "default" else f" ({record.variant})"
-    return Table(
-        header[:width],
-        [row[:width] for row in rows],
-        f"{record.system} on {record.task}{variant}, {_rows(run)}",
-        [Subject(row, 1, record.system, run.warnings()) for row in range(len(rows))],
-    )
+    title = f"{record.system} on {record.task}{variant}, {_rows(run)}"
+    return Table(header[:width], [row[:width] for row in rows], title)
 
 
 def counts_line(run: Run) -> str:
     return ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in _counts(run).items())
 
 
-def warnings(run: Run) -> list[str]:
-    return [warning.message for warning in run.warnings()]
+def _interval(score: Score) -> str:
+    return f"[{score.low:.2f}, {score.high:.2f}]"
 
 
 def _fewer_rows(run: Run, key: str) -> int | None:
@@ -85,9 +72,7 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
                 "value": fmean(run.metrics[run.record.main_metric].value for run in found),
                 "limited": any(run.record.limit or run.record.fold for run in found),
                 "warnings": [
-                    {"kind": warning.kind, "message": f"{run.record.task}: {warning.message}"}
-                    for run in found
-                    for warning in run.warnings()
+                    each.in_group(run.record.task).model_dump() for run in found for each in run.warnings()
                 ],
             }
             for (system, variant, seed), found in members.items()
@@ -96,59 +81,52 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
     return overall
 
 
+@dataclass
+class _Repeats:
+    """A system's scores on one task or group, one for each seed."""
+
+    subject: str
+    values: list[float] = field(default_factory=list)
+    interval: str = ""
+    fewer_rows: list[int] = field(default_factory=list)
+    warnings: list[RunWarning] = field(default_factory=list)
+
+    def cell(self) -> Cell:
+        spread = f" ± {stdev(self.values):.2f}" if len(self.values) > 1 else self.interval
+        rows = f" (n={min(self.fewer_rows):,})" if self.fewer_rows else ""
+        text = f"{fmean(self.values):.2f}{spread}{rows}" if self.values else None
+        return WarnedCell(text, self.subject, list(dict.fromkeys(self.warnings)))
+
+
 def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
     """A row for each system and a column for each task. Several seeds give a mean and a deviation."""
-    cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    intervals: dict[tuple[str, str], str] = {}
-    warned: dict[tuple[str, str], list[RunWarning]] = defaultdict(list)
-    counts: dict[tuple[str, str], list[int]] = defaultdict(list)
-    columns: dict[str, str] = {}
+    found: dict[tuple[str, str], _Repeats] = {}
     variants = _compared_variants(runs)
     for run in runs:
-        record = run.record
+        record, main = run.record, run.record.main_metric
         system = _label(record.system, variants[run.folder])
-        key = (
-            record.main_metric
-            if record.main_metric in run.metrics
-            else next(iter(run.metrics), record.main_metric)
-        )
+        key = main if main in run.metrics else next(iter(run.metrics), main)
         column = f"{record.task} {key} ({_rows(run)})"
-        columns[column] = record.task
-        warned[system, column] += run.warnings()
-        scored = cells[system][column]
+        repeats = found.setdefault((system, column), _Repeats(f"{system} on {record.task}"))
+        repeats.warnings += run.warnings()
         if score := run.metrics.get(key):
-            scored.append(score.value)
-            intervals[system, column] = f" [{score.low:.2f}, {score.high:.2f}]"
-            counts[system, column] += filter(None, [_fewer_rows(run, key)])
+            repeats.values.append(score.value)
+            repeats.interval = f" {_interval(score)}"
+            repeats.fewer_rows += filter(None, [_fewer_rows(run, key)])
     for overall in overall_scores(runs, groups):
-        column = f"{overall['group']} overall{' (limited)' if overall['limited'] else ''}"
-        columns[column] = f"{overall['group']} overall"
-        system = _label(overall["system"], overall.get("variant"))
-        cells[system][column].append(overall["value"])
-        warned[system, column] += (RunWarning(**warning) for warning in overall["warnings"])
+        system, name = _label(overall["system"], overall.get("variant")), f"{overall['group']} overall"
+        column = f"{name} (limited)" if overall["limited"] else name
+        repeats = found.setdefault((system, column), _Repeats(f"{system} on {name}"))
+        repeats.values.append(overall["value"])
+        repeats.warnings += (RunWarning(**warning) for warning in overall["warnings"])
 
-    def cell(system: str, column: str) -> Cell:
-        rows = f" (n={min(fewer):,})" if (fewer := counts[system, column]) else ""
-        if len(values := cells[system][column]) > 1:
-            return f"{fmean(values):.2f} ± {stdev(values):.2f}{rows}"
-        return f"{values[0]:.2f}{intervals.get((system, column), '')}{rows}" if values else None
-
-    if len(columns) > len(cells):  # The longer side goes down the page.
-        header, grid = ["task", *cells], {column: [(each, column) for each in cells] for column in columns}
-    else:
-        header, grid = (
-            ["system", *columns],
-            {system: [(system, each) for each in columns] for system in cells},
-        )
-    subjects = [
-        Subject(row, place, f"{system} on {columns[column]}", list(dict.fromkeys(warned[system, column])))
-        for row, pairs in enumerate(grid.values())
-        for place, (system, column) in enumerate(pairs, 1)
-        if (system, column) in warned
-    ]
-    return Table(
-        header, [[name, *(cell(*pair) for pair in pairs)] for name, pairs in grid.items()], "", subjects
-    )
+    cells = {pair: repeats.cell() for pair, repeats in found.items()}
+    systems, columns = (dict.fromkeys(pair[side] for pair in cells) for side in (0, 1))
+    if len(columns) > len(systems):  # The longer side goes down the page.
+        rows = [[column, *(cells.get((system, column)) for system in systems)] for column in columns]
+        return Table(["task", *systems], rows)
+    rows = [[system, *(cells.get((system, column)) for column in columns)] for system in systems]
+    return Table(["system", *columns], rows)
 
 
 def _compared_variants(runs: Sequence[Run]) -> dict[Path, str | None]:

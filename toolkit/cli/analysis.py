@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from toolkit.analysis.tables import one_line, print_tables
 from toolkit.cli.options import DataDir, Json, TableFormat
 from toolkit.cli.output import out, print_json
 from toolkit.core.console import say
+from toolkit.display.tables import one_line, print_tables
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Keys = Annotated[
@@ -41,8 +41,8 @@ def compare(
     data_dir: DataDir = None,
 ) -> None:
     """Compare runs with the first: paired differences, and the examples fixed or broken."""
+    from toolkit.analysis import comparing
     from toolkit.analysis.comparison_tables import example_table, flat_table, score_tables
-    from toolkit.leaderboard import comparing
 
     comparisons = comparing.compare(*runs, metrics=metric or (), leaderboard=leaderboard, data_dir=data_dir)
     if as_json:
@@ -115,8 +115,7 @@ def check(
     By default: if its main metric is worse by more than 1 point, or worse at all with a paired p below 0.05.
     A given --tolerance or --alpha decides alone. Given both, either fails the run.
     """
-    from toolkit.analysis import gate_reports
-    from toolkit.leaderboard import comparing
+    from toolkit.analysis import comparing, gate_reports
 
     verdict = comparing.check(
         run,

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from toolkit.analysis.tables import Table
 from toolkit.cli import options
 from toolkit.cli.output import out, print_json
 from toolkit.core.console import printable, say
 from toolkit.core.errors import InputError, MissingDataError, ToolkitError
+from toolkit.display.tables import Table
 
 if TYPE_CHECKING:
     from toolkit.specs.base import Spec

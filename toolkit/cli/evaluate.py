@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolkit.analysis.tables import Format, one_line
 from toolkit.cli import options
 from toolkit.cli.output import out as stdout
 from toolkit.cli.output import print_json
 from toolkit.core.console import say
 from toolkit.core.errors import ToolkitError
 from toolkit.core.records import Runtime
+from toolkit.display.tables import Format, one_line
 
 if TYPE_CHECKING:
     from toolkit.evaluation.evaluate import Results
@@ -154,8 +154,8 @@ def _show_run(run: "Run", style: Format, as_json: bool) -> None:
         summary.score_table(run).print(stdout, style)
         if style == "table":
             stdout.print(f"\n{summary.counts_line(run)}", soft_wrap=True)
-    for warning in () if _shows_footnotes(style, as_json) else summary.warnings(run):
-        say(one_line(warning), "yellow")
+    for warning in () if _shows_footnotes(style, as_json) else run.warnings():
+        say(one_line(warning.message), "yellow")
     say(f"The run is in {run.folder}")
 
 
@@ -164,8 +164,8 @@ def _show_results(results: "Results", style: Format, as_json: bool) -> None:
 
     for run in results.runs:
         say(f"{run.folder}: {summary.counts_line(run)}")
-        for warning in () if _shows_footnotes(style, as_json) else summary.warnings(run):
-            say(f"  {one_line(warning)}", "yellow")
+        for warning in () if _shows_footnotes(style, as_json) else run.warnings():
+            say(f"  {one_line(warning.message)}", "yellow")
     if as_json:
         overall = summary.overall_scores(results.runs, results.groups)
         documents = [summary.run_document(run) for run in results.runs]

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from toolkit.analysis.tables import markdown_text, one_line, print_tables
 from toolkit.cli.analysis import VERDICT, Board, RunFolder
 from toolkit.cli.options import DataDir, Device, Json, TableFormat
 from toolkit.cli.output import out, print_json
+from toolkit.display.tables import markdown_text, one_line, print_tables
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Show, verify or build the leaderboard.")
 

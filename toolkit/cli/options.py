@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from toolkit.analysis.tables import Format
 from toolkit.core.records import Precision, ScoringProtocol
+from toolkit.display.tables import Format
 
 
 def _complete_task() -> list[str]:

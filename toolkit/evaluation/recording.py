@@ -13,7 +13,7 @@ from toolkit.runs.environment import hardware, library_versions
 from toolkit.runs.folder import Run
 from toolkit.runs.record import DataRecord, RunRecord, RunWarning
 from toolkit.runs.rescoring import with_folds_that_count
-from toolkit.runs.warnings import ScoredRun, about_name, about_rules, find_warnings
+from toolkit.runs.warnings import about_name, about_rules, as_warnings, find_warnings
 from toolkit.runs.writer import RunWriter, holds_same_run, identified
 from toolkit.scoring.measuring import check_metrics, score_predictions
 from toolkit.specs.builtin import is_hidden, unhidden
@@ -50,7 +50,6 @@ def new_record(
         ],
         "changed_rules": about_rules(task) if options.get("sets") else (),
     }
-    found = [RunWarning(kind=kind, message=text) for kind, texts in of_spec.items() for text in texts]
     record = RunRecord(
         identity="",
         task=task.name,
@@ -71,7 +70,7 @@ def new_record(
         versions=library_versions(),
         hardware=hardware(),
         hashes={},
-        warnings=[*warnings, *found],
+        warnings=[*warnings, *as_warnings(of_spec)],
         **particulars,
     )
     return identified(record)
@@ -103,6 +102,6 @@ def score_run(
         whole=dataset.whole,
     )
     record = record.model_copy(update={"scores": scores, "warnings": writer.planned_warnings})
-    warnings = find_warnings(ScoredRun(record, task, examples, predictions))
+    warnings = find_warnings(record, task, examples, predictions)
     scores.notes += [warning.message for warning in warnings if warning.kind in _ALSO_NOTES]
     return writer.save_scores(scores, statistics, warnings)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from toolkit.analysis.tables import one_line
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Runtime
+from toolkit.display.tables import one_line
 from toolkit.leaderboard.folders import boards, read_in_place, reported_files, submission_folders
 from toolkit.leaderboard.groups import overall_rows
 from toolkit.leaderboard.ranking import assign_ranks, in_order, paired_separation

@@ -5,9 +5,9 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolkit.analysis.pages import write_page
 from toolkit.core.errors import InputError
 from toolkit.core.files import write_text
+from toolkit.display.pages import write_page
 from toolkit.leaderboard.board import load_leaderboard
 from toolkit.leaderboard.folders import slug
 from toolkit.leaderboard.overview import overview

@@ -6,7 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from toolkit.analysis.results import RunLike, complete_run
 from toolkit.answers.interface import answer_type
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
@@ -28,7 +27,7 @@ from toolkit.leaderboard.submission import (
     outputs_text,
 )
 from toolkit.leaderboard.verification import Verifier
-from toolkit.runs.folder import Run
+from toolkit.runs.folder import Run, RunLike, complete_run
 from toolkit.runs.rescoring import up_to_date
 from toolkit.runs.signatures import metric_behind
 from toolkit.runs.warnings import DISQUALIFYING

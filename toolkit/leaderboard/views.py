@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from toolkit.analysis.tables import Cell, Subject, Table
 from toolkit.core.errors import InputError, did_you_mean
+from toolkit.display.tables import Cell, Table, WarnedCell
 from toolkit.leaderboard.board import Leaderboard
 from toolkit.leaderboard.overview import overview
 from toolkit.leaderboard.rows import Row, Standing
@@ -27,17 +27,14 @@ def standing_tables(board: Leaderboard, keys: Sequence[str] = ()) -> list[Table]
 def overview_tables(board: Leaderboard) -> Iterator[Table]:
     for matrix in overview(board):
         header = ["system", *(f"{each.setting.task} {each.setting.split}" for each in matrix.standings)]
-        rows: list[list[Cell]] = [
-            [system, *(_figure(row, row.main_metric) if row else None for row in entries)]
-            for system, entries in matrix.systems.items()
-        ]
-        subjects = [
-            Subject(line, column, f"{row.system} on {row.setting.task}", row.warnings)
-            for line, entries in enumerate(matrix.systems.values())
-            for column, row in enumerate(entries, 1)
-            if row
-        ]
-        yield Table(header, rows, "Systems across tasks (main metrics)", subjects)
+        rows = [[system, *map(_overview_cell, entries)] for system, entries in matrix.systems.items()]
+        yield Table(header, rows, "Systems across tasks (main metrics)")
+
+
+def _overview_cell(row: Row | None) -> Cell:
+    return row and WarnedCell(
+        _figure(row, row.main_metric), f"{row.system} on {row.setting.task}", row.warnings
+    )
 
 
 def remarks(board: Leaderboard, *, caveats: bool) -> list[str]:
@@ -78,7 +75,7 @@ def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
     header = ["rank", "system", "status", main, "95% interval", *further, "precision or source"]
     rows: list[list[Cell]] = [
         [
-            *(row.place, row.system, row.status),
+            *(row.place, WarnedCell(row.system, row.system, row.warnings), row.status),
             *(_figure(row, main), row.main.interval if row.main else None),
             *(_figure(row, key) for key in further),
             row.source or row.precision,
@@ -86,11 +83,8 @@ def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
         for row in standing.rows
     ]
     filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
-    subjects = [
-        Subject(line, filled.index(1), row.system, row.warnings) for line, row in enumerate(standing.rows)
-    ]
     cells = [[row[column] for column in filled] for row in rows]
-    return Table([header[column] for column in filled], cells, standing.title, subjects)
+    return Table([header[column] for column in filled], cells, standing.title)
 
 
 def _figure(row: Row, key: str) -> str | None:

@@ -17,7 +17,7 @@ from toolkit.core.records import Example, Prediction
 from toolkit.data.examples import fingerprint
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.runs.signatures import older_rules, outdated_scores
-from toolkit.runs.warnings import OF_THE_OUTPUTS, ScoredRun, find_warnings
+from toolkit.runs.warnings import OF_THE_OUTPUTS, find_warnings
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
@@ -80,7 +80,7 @@ class Run:
         return statistics
 
     def warnings(self) -> list[RunWarning]:
-        """The reasons to doubt its scores."""
+        """What a reader of its scores should know."""
         return self._warnings
 
     @cached_property
@@ -91,7 +91,7 @@ class Run:
         return [*found, older_rules(older)] if older else found
 
     def find_warnings(self) -> list[RunWarning]:
-        return find_warnings(ScoredRun(self.record, self.task(), self.examples(), self.predictions()))
+        return find_warnings(self.record, self.task(), self.examples(), self.predictions())
 
     def _require_unchanged(self, *files: str) -> None:
         hashes = {PREDICTIONS: self.record.scored_predictions, **(self.record.hashes or {})}
@@ -113,8 +113,15 @@ class Run:
         return rows
 
 
+RunLike = Run | Path | str
+
+
 def load_run(folder: str | Path) -> Run:
-    """Open a run folder, as `eval` or `score` wrote it."""
+    """Open a run folder, as `eval` or `score` wrote it.
+
+    Args:
+        folder: The folder, or its run.json. The run need not be complete.
+    """
     folder = Path(folder)
     path = folder if folder.name == RECORD else folder / RECORD
     if not path.is_file():
@@ -128,6 +135,15 @@ def load_run(folder: str | Path) -> Run:
                 f"{path} has format version {error['input']}: it needs a newer toolkit."
             ) from None
         raise InputError(f"{path} is damaged: {'.'.join(map(str, error['loc']))} {error['msg']}") from None
+
+
+def complete_run(reference: RunLike) -> Run:
+    run = reference if isinstance(reference, Run) else load_run(reference)
+    if not run.record.complete:
+        raise ToolkitError(
+            f"{run.folder} is incomplete, so it has no scores. To finish it: {run.record.command}"
+        )
+    return run
 
 
 def inherited_warnings(predictions: Path) -> list[RunWarning]:

@@ -25,10 +25,14 @@ class Overlap(BaseModel):
 
 
 class RunWarning(BaseModel, frozen=True):
-    """A reason to doubt a score."""
+    """What a reader of a score should know."""
 
     kind: str
     message: str
+
+    def in_group(self, task: str) -> "RunWarning":
+        """As it stands under the mean of several tasks."""
+        return RunWarning(kind=self.kind, message=f"{task}: {self.message}")
 
 
 class RunRecord(BaseModel):

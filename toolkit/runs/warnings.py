@@ -1,21 +1,21 @@
-"""Reasons to doubt a score. They are stored with the run, and shown wherever the score goes.
+"""Warnings on a score. They are stored with the run, and shown wherever the score goes.
 
-To add a kind that a finished run shows, write a function under `@_finds`. One that is known only while
+To add a kind that a finished run shows, give it a line in `find_warnings`. One that is known only while
 the run is planned goes to `new_record` as `warnings`.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from toolkit.answers.interface import answer_type
 from toolkit.answers.reading import read_answer
-from toolkit.core.places import BUILTIN
-from toolkit.core.records import Example, Prediction
+from toolkit.core.records import Example, Prediction, ScoringProtocol
 from toolkit.data.examples import SAMPLE
 from toolkit.data.templates import variables
 from toolkit.data.values import number_value, same_number
 from toolkit.prompting.leaks import leaking_fields
 from toolkit.runs.record import RunRecord, RunWarning
+from toolkit.specs.builtin import is_builtin_name
 from toolkit.specs.lookup import builtin_task
 from toolkit.specs.task import Task
 
@@ -29,47 +29,73 @@ OF_THE_OUTPUTS = (
 _NEARLY_ALL = 0.9
 
 
-@dataclass(frozen=True)
-class ScoredRun:
-    record: RunRecord
-    task: Task
-    examples: Sequence[Example]
-    predictions: Sequence[Prediction]
-
-
-Finder = Callable[[ScoredRun], Iterator[str]]
-_FINDERS: dict[str, Finder] = {}
-
-
-def find_warnings(run: ScoredRun) -> list[RunWarning]:
+def find_warnings(
+    record: RunRecord, task: Task, examples: Sequence[Example], predictions: Sequence[Prediction]
+) -> list[RunWarning]:
     """All that the run shows now, and those of its record that it cannot show."""
-    found = [RunWarning(kind=kind, message=text) for kind, find in _FINDERS.items() for text in find(run)]
-    inherited = OF_THE_OUTPUTS if run.record.source == "score" else ()
-    recorded = _in_notes(run.record) if run.record.warnings is None else run.record.warnings
-    kept = (each for each in recorded if each.kind not in _FINDERS or each.kind in inherited)
+    rows, overlap, is_evaluated = record.n, record.overlap, record.source == "eval"
+    counts = Counter(record.counts)
+    filtered, refused, empty = counts["filtered_rows"], counts["refused_rows"], counts["empty_replies"]
+    trained_on = f"{overlap.rows:,} of the scored rows"
+    repeated = f"The task's own training rows repeat {trained_on}."
+    found = {
+        "gold_in_prompt": about_gold(task, examples) if is_evaluated else [],
+        "constant_prompt": about_template(task) if is_evaluated else [],
+        "contaminated": _if(overlap.contaminated, f"Contaminated: the model was trained on {trained_on}."),
+        "other_prompt": _other_prompt(record, task),
+        "capped": about_capped(counts, rows),
+        "cut_prompts": _if(
+            2 * counts["cut_prompts"] > rows, "Most prompts lost text or demonstrations to the length limit."
+        ),
+        "unreadable": about_unreadable(record.scores.unreadable_answers, rows),
+        "filtered_rows": _if(
+            filtered, f"Rows that were filtered or declined count as wrong: {filtered:,} of {rows:,}."
+        ),
+        "refused_rows": _if(
+            refused, f"Rows that the server refused count as wrong: {refused:,} of {rows:,}."
+        ),
+        "empty_replies": _if(empty, f"{empty:,} of the server's replies had no text."),
+        "other_decoding": _other_decoding(record, task),
+        "limited": _if(
+            record.limit, f"The run is limited to the first {rows:,} of {record.data.rows:,} rows."
+        ),
+        "one_fold": _if(record.fold, f"The run covers only fold {record.fold}."),
+        "sample_split": _if(
+            record.split == SAMPLE, "The sample split only tries a system out. Its scores are no result."
+        ),
+        "unofficial_data": about_data(record.split, record.data.official),
+        "missing_metric": [f"{name} is missing: {cause}" for name, cause in record.scores.missing.items()],
+        "note": [*_if(overlap.rows and not overlap.contaminated, repeated), *record.scores.notes],
+        "respelt_numbers": _respelt_numbers(task, examples, predictions, record.protocol),
+    }
+    inherited = () if is_evaluated else OF_THE_OUTPUTS
+    recorded = _in_notes(record) if record.warnings is None else record.warnings
+    kept = (each for each in recorded if each.kind not in found or each.kind in inherited)
     # `notes` repeats some messages that have a kind of their own.
     by_message: dict[str, RunWarning] = {}
-    for warning in sorted([*found, *kept], key=lambda warning: warning.kind == "note"):
+    for warning in sorted([*as_warnings(found), *kept], key=lambda warning: warning.kind == "note"):
         by_message.setdefault(warning.message, warning)
     return list(by_message.values())
 
 
-def _finds(kind: str) -> Callable[[Finder], Finder]:
-    return lambda finder: _FINDERS.setdefault(kind, finder)
+def as_warnings(messages: Mapping[str, Iterable[str]]) -> list[RunWarning]:
+    """From the messages of each kind."""
+    return [RunWarning(kind=kind, message=text) for kind, texts in messages.items() for text in texts]
 
 
-def about_name(task: Task) -> Iterator[str]:
-    builtin = (BUILTIN / "tasks").resolve()
-    if task.folders and task.folders[0] != builtin and (builtin / f"{task.name}.yaml").exists():
-        yield _own_task(task.name)
+def _if(condition: object, message: str) -> list[str]:
+    return [message] if condition else []
+
+
+def about_name(task: Task) -> list[str]:
+    return _if(
+        task.folders and not task.is_builtin and is_builtin_name("tasks", task.name), _own_task(task.name)
+    )
 
 
 def about_rules(task: Task) -> Iterator[str]:
     """Whether --set changed what counts as right in a built-in task."""
-    if (
-        task.folders[:1] == ((BUILTIN / "tasks").resolve(),)
-        and (BUILTIN / "tasks" / f"{task.name}.yaml").exists()
-    ):
+    if task.is_builtin and is_builtin_name("tasks", task.name):
         usual = builtin_task(task.name, task.variant if task.variants else None).answer
         keys = ("gold", "type", "labels", "options", "pattern")
         if changed := [f"answer.{key}" for key in keys if getattr(task.answer, key) != getattr(usual, key)]:
@@ -111,79 +137,25 @@ def about_unreadable(unreadable: int, rows: int) -> Iterator[str]:
         yield f"Most outputs have no readable answer, and count as wrong: {unreadable:,} of {rows:,}."
 
 
-@_finds("gold_in_prompt")
-def _gold_in_prompt(run: ScoredRun) -> Iterator[str]:
-    if run.record.source == "eval":
-        yield from about_gold(run.task, run.examples)
-
-
-@_finds("constant_prompt")
-def _constant_prompt(run: ScoredRun) -> Iterator[str]:
-    if run.record.source == "eval":
-        yield from about_template(run.task)
-
-
-@_finds("contaminated")
-def _contaminated(run: ScoredRun) -> Iterator[str]:
-    if run.record.overlap.contaminated:
-        yield f"Contaminated: the model was trained on {run.record.overlap.rows:,} of the scored rows."
-
-
-@_finds("other_prompt")
-def _other_prompt(run: ScoredRun) -> Iterator[str]:
-    if not (parts := [part for part in run.record.training if part["task"] == run.task.name]):
+def _other_prompt(record: RunRecord, task: Task) -> Iterator[str]:
+    if not (parts := [part for part in record.training if part["task"] == task.name]):
         return
     from toolkit.entailment.provers.parts import as_seen_by
     from toolkit.entailment.provers.specs import ProofSystem
     from toolkit.training.store import prompt_fingerprint
 
-    tasks, spec = [run.task], run.record.model_spec or {}
+    tasks, spec = [task], record.model_spec or {}
     if spec.get("kind") == "proof_system":
-        tasks += [as_seen_by(run.task, part) for part in (*ProofSystem.model_validate(spec).provers, None)]
+        tasks += [as_seen_by(task, part) for part in (*ProofSystem.model_validate(spec).provers, None)]
     given = set(map(prompt_fingerprint, tasks))
     others = (part["model"] for part in parts if part.get("prompt_fingerprint") not in (*given, "", None))
     for name in dict.fromkeys(others):
         yield f"{name} was trained with another prompt than the one it was given."
 
 
-@_finds("capped")
-def _capped(run: ScoredRun) -> Iterator[str]:
-    return about_capped(run.record.counts, run.record.n)
-
-
-@_finds("cut_prompts")
-def _cut_prompts(run: ScoredRun) -> Iterator[str]:
-    if 2 * run.record.counts.get("cut_prompts", 0) > run.record.n:
-        yield "Most prompts lost text or demonstrations to the length limit."
-
-
-@_finds("unreadable")
-def _unreadable(run: ScoredRun) -> Iterator[str]:
-    return about_unreadable(run.record.scores.unreadable_answers, run.record.n)
-
-
-@_finds("filtered_rows")
-def _filtered_rows(run: ScoredRun) -> Iterator[str]:
-    if count := run.record.counts.get("filtered_rows"):
-        yield f"Rows that were filtered or declined count as wrong: {count:,} of {run.record.n:,}."
-
-
-@_finds("refused_rows")
-def _refused_rows(run: ScoredRun) -> Iterator[str]:
-    if count := run.record.counts.get("refused_rows"):
-        yield f"Rows that the server refused count as wrong: {count:,} of {run.record.n:,}."
-
-
-@_finds("empty_replies")
-def _empty_replies(run: ScoredRun) -> Iterator[str]:
-    if count := run.record.counts.get("empty_replies"):
-        yield f"{count:,} of the server's replies had no text."
-
-
-@_finds("other_decoding")
-def _other_decoding(run: ScoredRun) -> Iterator[str]:
-    whole = {"model": run.record.model, "generation": run.task.generation.model_dump()}
-    for part in run.record.model.get("provers", [whole]):
+def _other_decoding(record: RunRecord, task: Task) -> Iterator[str]:
+    whole = {"model": record.model, "generation": task.generation.model_dump()}
+    for part in record.model.get("provers", [whole]):
         if "server" not in (model := part["model"]) or "generation" not in part:
             continue
         name, generation = model["model"], part["generation"]
@@ -193,52 +165,16 @@ def _other_decoding(run: ScoredRun) -> Iterator[str]:
             yield f"{name} takes no temperature: its outputs are samples, at the server's default."
 
 
-@_finds("limited")
-def _limited(run: ScoredRun) -> Iterator[str]:
-    if run.record.limit:
-        yield f"The run is limited to the first {run.record.n:,} of {run.record.data.rows:,} rows."
-
-
-@_finds("one_fold")
-def _one_fold(run: ScoredRun) -> Iterator[str]:
-    if run.record.fold:
-        yield f"The run covers only fold {run.record.fold}."
-
-
-@_finds("sample_split")
-def _sample_split(run: ScoredRun) -> Iterator[str]:
-    if run.record.split == SAMPLE:
-        yield "The sample split only tries a system out. Its scores are no result."
-
-
-@_finds("unofficial_data")
-def _unofficial_data(run: ScoredRun) -> Iterator[str]:
-    return about_data(run.record.split, run.record.data.official)
-
-
-@_finds("missing_metric")
-def _missing_metric(run: ScoredRun) -> Iterator[str]:
-    for name, cause in run.record.scores.missing.items():
-        yield f"{name} is missing: {cause}"
-
-
-@_finds("note")
-def _note(run: ScoredRun) -> Iterator[str]:
-    overlap = run.record.overlap
-    if overlap.rows and not overlap.contaminated:
-        yield f"The task's own training rows repeat {overlap.rows:,} of the scored rows."
-    yield from run.record.scores.notes
-
-
-@_finds("respelt_numbers")
-def _respelt_numbers(run: ScoredRun) -> Iterator[str]:
-    is_right = answer_type(run.task, run.record.protocol).is_right
+def _respelt_numbers(
+    task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], protocol: ScoringProtocol
+) -> Iterator[str]:
+    is_right = answer_type(task, protocol).is_right
     respelt = [
         (answer, example)
-        for example, prediction in zip(run.examples, run.predictions, strict=True)
+        for example, prediction in zip(examples, predictions, strict=True)
         if prediction.output != example.gold
         and number_value(example.gold) is not None
-        and (answer := read_answer(run.task, example, prediction.output, run.record.protocol))
+        and (answer := read_answer(task, example, prediction.output, protocol))
         and not is_right(answer, example.gold)
         and same_number(answer, example.gold)
     ]

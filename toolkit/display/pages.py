@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from toolkit.core.errors import InputError
 from toolkit.core.files import write_text
 
-TEMPLATES = Path(__file__).parent / "templates"
+_SHARED = Path(__file__).parent / "templates"
 
 
 def write_page(path: Path, template: Path, **values: Any) -> None:
@@ -16,7 +16,7 @@ def write_page(path: Path, template: Path, **values: Any) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the HTML file to write.")
     environment = Environment(
-        loader=FileSystemLoader([template.parent, TEMPLATES]),
+        loader=FileSystemLoader([template.parent, _SHARED]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from toolkit.runs.record import RunWarning
 
 Format = Literal["table", "markdown", "csv", "latex"]
-Cell = str | int | float | None
+Value = str | int | float | None
 """A float is shown with two decimals, but in full in CSV. None is an empty cell."""
 
 _FIGURE = re.compile(r"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=n]*")
@@ -35,13 +35,16 @@ _LATEX = str.maketrans(
 )
 
 
-class Subject(NamedTuple):
-    """What a cell shows a score of, and the warnings on it."""
+class WarnedCell(NamedTuple):
+    """Its warnings stand under the table, or in a last column of CSV. † marks those that not all have."""
 
-    row: int
-    column: int
-    name: str
+    value: Value
+    subject: str
+    """What the warnings are about."""
     warnings: Sequence["RunWarning"]
+
+
+Cell = Value | WarnedCell
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,12 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     title: str = ""
     """Left out of CSV."""
-    subjects: Sequence[Subject] = ()
-    """Their warnings stand under the table, or in a last column of CSV. † marks those that not all have."""
     notes: Sequence[str] = ()
     """Under the table. Left out of CSV."""
+
+    @property
+    def plain_rows(self) -> list[list[Value]]:
+        return [[cell.value if isinstance(cell, WarnedCell) else cell for cell in row] for row in self.rows]
 
     def print(self, console: Console, style: Format = "table") -> None:
         if style == "table":
@@ -74,11 +79,13 @@ class Table:
 
     def csv(self) -> str:
         text = io.StringIO()
-        cells = [self.header, *self.rows]
-        if any(subject.warnings for subject in self.subjects):
-            cells = [[*row, last] for row, last in zip(cells, self._warning_column(), strict=True)]
-        rows = [[_spreadsheet_cell(cell) for cell in row] for row in cells]
-        csv.writer(text, lineterminator="\n").writerows(rows)
+        header, rows = self.header, self.plain_rows
+        if any(cell.warnings for cell in _warned(*self.rows)):
+            header = [*header, "warnings"]
+            rows = [[*values, _warning_text(row)] for values, row in zip(rows, self.rows, strict=True)]
+        csv.writer(text, lineterminator="\n").writerows(
+            map(_spreadsheet_cell, row) for row in [header, *rows]
+        )
         return text.getvalue()
 
     def latex(self) -> str:
@@ -92,31 +99,19 @@ class Table:
         return "\n".join([*lines, r"\bottomrule", *notes, r"\end{tabular}", ""])
 
     def _shared_warnings(self) -> list["RunWarning"]:
-        first = self.subjects[0].warnings if self.subjects else ()
-        return [warning for warning in first if all(warning in each.warnings for each in self.subjects)]
+        cells = _warned(*self.rows)
+        first = cells[0].warnings if cells else ()
+        return [warning for warning in first if all(warning in cell.warnings for cell in cells)]
 
     def _footnotes(self) -> list[str]:
         shared = self._shared_warnings()
-        names: dict[str, dict[str, None]] = defaultdict(dict)
-        for subject in self.subjects:
-            for warning in subject.warnings:
+        subjects: dict[str, dict[str, None]] = defaultdict(dict)
+        for cell in _warned(*self.rows):
+            for warning in cell.warnings:
                 if warning not in shared:
-                    names[warning.message][subject.name] = None
-        marked = [f"† {', '.join(subjects)}: {message}" for message, subjects in names.items()]
+                    subjects[warning.message][cell.subject] = None
+        marked = [f"† {', '.join(names)}: {message}" for message, names in subjects.items()]
         return [*(f"Warning: {warning.message}" for warning in shared), *marked, *self.notes]
-
-    def _warning_column(self) -> list[str]:
-        by_row: dict[int, list[Subject]] = defaultdict(list)
-        for subject in self.subjects:
-            by_row[subject.row].append(subject)
-        return ["warnings"] + [
-            " ".join(
-                f"[{warning.kind}] {f'{subject.name}: ' if len(by_row[row]) > 1 else ''}{warning.message}"
-                for subject in by_row[row]
-                for warning in subject.warnings
-            )
-            for row in range(len(self.rows))
-        ]
 
     def _terminal(self, console: Console) -> RichTable:
         table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -140,15 +135,18 @@ class Table:
         return table
 
     def _texts(self) -> list[list[str]]:
-        texts = [[_text(cell) for cell in row] for row in [self.header, *self.rows]]
         shared = set(self._shared_warnings())
-        for row, column in {(each.row, each.column) for each in self.subjects if set(each.warnings) - shared}:
-            texts[row + 1][column] += " †"
-        return texts
+
+        def marked(cell: Cell) -> str:
+            if not isinstance(cell, WarnedCell):
+                return _text(cell)
+            return _text(cell.value) + (" †" if set(cell.warnings) - shared else "")
+
+        return [[*map(marked, row)] for row in [self.header, *self.rows]]
 
     def _figure_columns(self) -> list[bool]:
-        columns = ([_text(row[column]) for row in self.rows] for column in range(len(self.header)))
-        return [all(_FIGURE.fullmatch(text) for text in texts if text) for texts in columns]
+        columns = zip(self.header, *self.plain_rows, strict=True)
+        return [all(_FIGURE.fullmatch(text) for text in map(_text, values) if text) for _, *values in columns]
 
 
 def print_tables(tables: Sequence[Table], console: Console, style: Format = "table") -> None:
@@ -167,13 +165,26 @@ def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text)).translate(_HTML)
 
 
-def _text(cell: Cell) -> str:
+def _warned(*rows: Sequence[Cell]) -> list[WarnedCell]:
+    return [cell for row in rows for cell in row if isinstance(cell, WarnedCell)]
+
+
+def _warning_text(row: Sequence[Cell]) -> str:
+    cells = _warned(row)
+    return " ".join(
+        f"[{warning.kind}] {f'{cell.subject}: ' if len(cells) > 1 else ''}{warning.message}"
+        for cell in cells
+        for warning in cell.warnings
+    )
+
+
+def _text(cell: Value) -> str:
     if isinstance(cell, float):
         return f"{cell:.2f}"
     return "" if cell is None else one_line(str(cell))
 
 
-def _spreadsheet_cell(cell: Cell) -> Cell:
+def _spreadsheet_cell(cell: Value) -> Value:
     if not isinstance(cell, str):
         return cell
     text = one_line(cell)

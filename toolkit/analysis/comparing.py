@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from toolkit.analysis.comparison import Comparison, compare_results
+from toolkit.analysis.entries import entry_result, entry_tasks, find_entry
 from toolkit.analysis.gate import Rule, Verdict, compare_for_gate, gated_keys
-from toolkit.analysis.results import Result, RunLike, complete_run, with_distinct_names
+from toolkit.analysis.results import Result, with_distinct_names
 from toolkit.core.errors import InputError, ToolkitError, listed
-from toolkit.leaderboard.entries import entry_result, entry_tasks, find_entry
 from toolkit.leaderboard.submission import RECORD_FILE, Submission
-from toolkit.runs.folder import EXAMPLES, Run
+from toolkit.runs.folder import EXAMPLES, Run, RunLike, complete_run
 from toolkit.runs.folder import RECORD as RUN_FILE
 
 

@@ -1,0 +1,1 @@
+"""Tables and HTML pages, in which text stays text."""
