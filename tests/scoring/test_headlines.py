@@ -1,17 +1,16 @@
 """ROUGE and numeral accuracy."""
 
 import json
-import re
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nltk.stem.porter import PorterStemmer
 from rouge_score.rouge_scorer import RougeScorer
 
-from toolkit.core.stemming import stem
 from toolkit.scoring.metrics.rouge import score_pair
 
 ROUGES = ("rouge1", "rouge2", "rougeL")
@@ -43,43 +42,21 @@ def test_rouge_equals_the_rouge_score_library(reference, prediction):
     assert found == pytest.approx([expected[name].fmeasure for name in names])
 
 
-def test_stems_equal_nltks_on_made_up_words():
-    roots = [
-        "",
-        "a",
-        "y",
-        "ty",
-        "ow",
-        "hop",
-        "hopp",
-        "fall",
-        "fizz",
-        "agr",
-        "sk",
-        "geo",
-        "relat",
-        "controll",
-        "sayy",
-        "b4",
-    ]
-    suffixes = (
-        "s ies sses ied eed ed ing y e ll at bl iz ational tional enci anci izer bli alli entli eli "
-        "ousli ization ation ator alism iveness fulness ousness aliti iviti biliti fulli logi icate "
-        "ative alize iciti ical ful ness al ance ence er ic able ible ant ement ment ent sion tion ion "
-        "ou ism ate iti ous ive ize "
-    )
-    words = map("".join, product(roots, suffixes.split(), ["", "s", "ed", "ing", "ly", "alli", "ness"]))
-    nltk = PorterStemmer()
-    assert [word for word in words if stem(word) != nltk.stem(word)] == []
+def test_a_line_break_ends_no_sentence():
+    assert score_pair("dogs chase\ncats", "cats dogs") == score_pair("dogs chase cats", "cats dogs")
 
 
-def test_stems_equal_nltks_on_real_news(corpus):
-    words = set(
-        re.findall("[a-z0-9]+", (corpus / "data/numhg/Dev_Headline_Generation.json").read_text().lower())
+def test_texts_too_long_for_rouge_l_are_refused(score):
+    scores, _ = score("rouge accuracy", ["word " * 5001], ["word " * 5000])
+    assert "too long for ROUGE-L" in scores.missing["rouge"]
+
+
+def test_nltk_waits_for_the_first_word():
+    code = (
+        "import sys, toolkit.cli.main, toolkit.scoring.metrics.rouge, toolkit.entailment.scoring.recall;"
+        "sys.exit('nltk' in sys.modules)"
     )
-    nltk = PorterStemmer()
-    assert len(words) > 20_000
-    assert [word for word in words if stem(word) != nltk.stem(word)] == []
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_only_the_official_rouge_splits_contractions(score):

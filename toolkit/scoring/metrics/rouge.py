@@ -1,15 +1,13 @@
 """ROUGE as the NumHG organisers compute it, and as the YNU-HPCC paper does."""
 
 import re
-from collections import Counter
-from collections.abc import Hashable, Sequence
-from itertools import chain, pairwise
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
 
 from toolkit.core.stemming import stem
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
-
-Tokens = list[str]
 
 _TOKEN = re.compile(r"[a-z0-9]+")
 # Where NLTK's tokeniser cuts a word, and where Punkt nearly always ends a sentence: no data to download.
@@ -17,6 +15,8 @@ _CONTRACTION = re.compile(
     r"(?<=[^' ])(?=n't(?![\w/-]))|\b(?=cannot\b|gonna\b|wanna\b|gotta\b|gimme\b|lemme\b)(...)"
 )
 _SENTENCE_END = re.compile(r"[?!]|\.(?=\s)")
+_MOST_WORD_PAIRS = 25_000_000
+"""ROUGE-L fills a table with a cell for each word of the reference and each of the prediction."""
 
 
 class Rouge(Scorer):
@@ -57,67 +57,28 @@ def is_other_script(text: str) -> bool:
 
 def score_pair(reference: str, prediction: str) -> tuple[float, ...]:
     """ROUGE-1, ROUGE-2 and ROUGE-L by the official rules, then by the paper's."""
-    plain = [_tokens(reference)], [_tokens(prediction)]
-    split = _sentences(reference), _sentences(prediction)
-    paper = _rouge(*plain)
-    return (*(paper if split == plain else _rouge(*split)), *paper)
+    if len(_tokens(reference)) * len(_tokens(prediction)) > _MOST_WORD_PAIRS:
+        raise MetricUnavailableError(
+            f"The reference {reference!r:.60} and its prediction are too long for ROUGE-L: "
+            f"their numbers of words, multiplied, are over the limit of {_MOST_WORD_PAIRS:,}."
+        )
+    official = _scorer("rougeLsum").score(_sentence_lines(reference), _sentence_lines(prediction))
+    paper = _scorer("rougeL").score(reference, prediction)
+    return tuple(score.fmeasure for score in (*official.values(), *paper.values()))
 
 
-def _tokens(text: str) -> Tokens:
+@cache
+def _scorer(rouge_l: str) -> Any:
+    from rouge_score.rouge_scorer import RougeScorer
+
+    return RougeScorer(["rouge1", "rouge2", rouge_l], tokenizer=SimpleNamespace(tokenize=_tokens))
+
+
+def _tokens(text: str) -> list[str]:
+    """As rouge-score's own, which stems a word again each time that it occurs."""
     return [stem(word) if len(word) > 3 else word for word in _TOKEN.findall(text.lower())]
 
 
-def _sentences(text: str) -> list[Tokens]:
-    spaced = _CONTRACTION.sub(r"\1 ", text.lower())
-    return [tokens for sentence in _SENTENCE_END.split(spaced) if (tokens := _tokens(sentence))]
-
-
-def _rouge(reference: list[Tokens], prediction: list[Tokens]) -> tuple[float, float, float]:
-    """ROUGE-L is summary-level, which for one sentence on each side is the plain kind."""
-    wanted, written = list(chain(*reference)), list(chain(*prediction))
-    covered = [
-        sentence[position]
-        for sentence in reference
-        for position in {place for other in prediction for place in _common_subsequence(sentence, other)}
-    ]
-    wanted_pairs, written_pairs = list(pairwise(wanted)), list(pairwise(written))
-    return (
-        _f1(_overlap(wanted, written), len(wanted) + len(written)),
-        _f1(_overlap(wanted_pairs, written_pairs), len(wanted_pairs) + len(written_pairs)),
-        _f1(_overlap(covered, written), len(wanted) + len(written)),
-    )
-
-
-def _overlap(first: Sequence[Hashable], second: Sequence[Hashable]) -> int:
-    return (Counter(first) & Counter(second)).total()
-
-
-def _f1(hits: int, both_lengths: int) -> float:
-    return 2 * hits / both_lengths if hits else 0.0
-
-
-def _common_subsequence(reference: Tokens, prediction: Tokens) -> list[int]:
-    """The reference positions of a longest common subsequence, ties broken as in the official scorer."""
-    # Hyyrö's bit-parallel table: in a prediction prefix's column, a 0 bit marks a row that adds a match.
-    places: dict[str, int] = {}
-    for position, token in enumerate(reference):
-        places[token] = places.get(token, 0) | 1 << position
-    ones = (1 << len(reference)) - 1
-    columns = [ones]
-    for token in prediction:
-        matches = columns[-1] & places.get(token, 0)
-        columns.append(((columns[-1] + matches) | (columns[-1] - matches)) & ones)
-
-    def length(row: int, column: int) -> int:
-        return row - (columns[column] & ((1 << row) - 1)).bit_count()
-
-    positions, row, column = [], len(reference), len(prediction)
-    while row and column:
-        if reference[row - 1] == prediction[column - 1]:
-            row, column = row - 1, column - 1
-            positions.append(row)
-        elif length(row, column - 1) > length(row - 1, column):
-            column -= 1
-        else:
-            row -= 1
-    return positions
+def _sentence_lines(text: str) -> str:
+    spaced = _CONTRACTION.sub(r"\1 ", text.lower()).replace("\n", " ")
+    return "\n".join(filter(_TOKEN.search, _SENTENCE_END.split(spaced)))
