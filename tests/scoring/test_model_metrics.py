@@ -65,7 +65,22 @@ def test_bertscore_equals_the_organisers(score, headline_pairs):
     assert ("empty text" in "".join(scores.notes)) == any(not row["prediction"] for row in rows)
 
 
-def test_bertscore_equals_the_bert_score_library_and_ignores_a_leading_space(score):
+@pytest.mark.parametrize("layer", [1, 2])
+def test_bertscore_equals_the_bert_score_package(score, layer):
+    from bert_score import score as bert_score
+
+    tiny_bert("bert", kind=BertModel)
+    BertTokenizer.from_pretrained("bert", model_max_length=512).save_pretrained("bert")
+    golds = ["ice is cold", "fire is hot !", "water", "ice cools " * 400, "cold cold water"]
+    outputs = ["cold water cools ice", "fire is hot !", "hot steam", "fire " * 600 + "ice", " Ice is "]
+    _, statistics = score(metric("bertscore", model="bert", layer=layer, baseline=[0, 0, 0]), golds, outputs)
+    # One pair at a time: in a batch, the package lets a token match padding, at a cosine of 0.
+    expected = bert_score(outputs, golds, model_type="bert", num_layers=layer, batch_size=1, device="cpu")
+    for part, values in zip(("precision", "recall", "f1"), expected, strict=True):
+        assert statistics.per_example(f"bertscore_{part}") / 100 == pytest.approx(values.tolist(), abs=1e-5)
+
+
+def test_bertscore_ignores_a_leading_space(score):
     """The values are the library's, with roberta-base and no leading space."""
     _, statistics = score(
         "bertscore_base",
@@ -121,9 +136,9 @@ def test_a_cached_moverscore_is_not_used_among_other_pairs(score):
 
 
 def test_scoring_again_runs_no_model_until_the_weights_or_the_layer_change(score, monkeypatch):
-    loads, load = [], networks.pretrained
+    loads, load = [], networks.load_network
     monkeypatch.setattr(
-        networks, "pretrained", lambda *args, **options: loads.append(1) or load(*args, **options)
+        networks, "load_network", lambda *args, **options: loads.append(1) or load(*args, **options)
     )
 
     def run(layer):
@@ -176,7 +191,7 @@ def test_conclusions_pass_from_the_judges_threshold_up(score):
 def test_a_judge_without_its_trained_head_is_not_used(score):
     tiny_bert("bert", kind=BertModel)
     scores = score_proof(score, f"steps {metric('intermediates', model='bert')}")
-    assert "lacks classifier" in scores.missing["own"]
+    assert "such as classifier" in scores.missing["own"]
     assert list(scores.metrics) == ["steps_f1", "steps_all_correct"]
 
 
@@ -185,7 +200,7 @@ def test_weights_of_another_shape_cost_only_their_metric(score):
     config = Path("bert/config.json")
     config.write_text(config.read_text().replace('"intermediate_size": 32', '"intermediate_size": 64'))
     scores = score_proof(score, f"steps {metric('intermediates', model='bert')}")
-    assert "bert cannot be loaded" in scores.missing["own"]
+    assert "of another shape" in scores.missing["own"]
     assert "steps_f1" in scores.metrics
 
 

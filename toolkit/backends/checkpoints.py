@@ -88,6 +88,22 @@ def pretrained(loader: Any, spec: TransformersModel, **options: Any) -> Any:
         return loader.from_pretrained(str(folder), trust_remote_code=spec.trust_remote_code, **options)
 
 
+def load_network(loader: Any, spec: TransformersModel, needs_pooler: bool = True, **options: Any) -> Any:
+    """In evaluation mode, and whole: transformers would fill any gap with random numbers."""
+    network, report = pretrained(
+        loader, spec, output_loading_info=True, ignore_mismatched_sizes=True, **options
+    )
+    gaps = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
+    if absent := sorted(key for key in gaps if needs_pooler or "pooler" not in key):
+        raise InputError(
+            f"{spec.weights} is not a whole {type(network).__name__}: "
+            f"{len(absent)} tensors are missing or of another shape, such as {absent[0]}."
+        )
+    if unmerged := sorted(key for key in report["unexpected_keys"] if "lora_" in key):
+        raise InputError(f"{spec.weights} holds LoRA tensors that were never merged, such as {unmerged[0]}.")
+    return network.eval()
+
+
 @contextmanager
 def loading(reference: str) -> Iterator[None]:
     """Keeps the libraries quiet, and turns their complaints about a checkpoint into one message."""
@@ -135,7 +151,7 @@ def _download(reference: str, revision: str | None, *patterns: str) -> Path:
     from huggingface_hub import errors, snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
-    class PassingBar(tqdm):
+    class TransientBar(tqdm):
         """Shown only on a terminal, and only while it runs."""
 
         def __init__(self, *arguments: Any, disable: bool | None = None, **options: Any) -> None:
@@ -144,7 +160,7 @@ def _download(reference: str, revision: str | None, *patterns: str) -> Path:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     wanted: dict[str, Any] = {"allow_patterns": list(patterns), "ignore_patterns": "*/*"}
     try:
-        return Path(snapshot_download(reference, revision=revision, tqdm_class=PassingBar, **wanted))
+        return Path(snapshot_download(reference, revision=revision, tqdm_class=TransientBar, **wanted))
     except errors.HFValidationError:
         cause = "it is neither a folder nor a hub id"
     except errors.GatedRepoError:

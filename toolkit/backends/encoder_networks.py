@@ -3,50 +3,38 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from toolkit.backends.checkpoints import checkpoint_folder, loading, resolve_commit
+from toolkit.backends.checkpoints import checkpoint_folder, load_network, loading, resolve_commit
+from toolkit.backends.decoding import pad
+from toolkit.backends.tokenizer_files import load_tokenizer, require_vocabulary
 from toolkit.core.errors import InputError
 from toolkit.specs.encoder import Encoder
+from toolkit.specs.text_models import TransformersModel
 
 Vectors = NDArray[np.float32]
-
-_INPUTS = ("input_ids", "attention_mask")
-
-
-def _require_vocabulary(tokenizer: Any, spec: Encoder) -> None:
-    """Without its files, transformers makes a tokenizer to which every word is unknown."""
-    special = getattr(tokenizer, "all_special_tokens", None)
-    if special and len(tokenizer) <= len(special):
-        raise InputError(f"{spec.tokenizer or spec.weights} has no tokenizer. Name one under `tokenizer`.")
 
 
 class PooledNetwork(torch.nn.Module):
     """A transformers encoder whose token states are pooled into one vector."""
 
     def __init__(self, spec: Encoder, dtype: torch.dtype = torch.float32) -> None:
-        from transformers import AutoModel, AutoTokenizer
+        from sentence_transformers.sentence_transformer.modules import Pooling
+        from transformers import AutoModel
 
         super().__init__()
-        self._pooling = spec.pooling
-        folder = checkpoint_folder(spec.weights, spec.revision, weights=True)
-        tokenizer = checkpoint_folder(spec.tokenizer, None, weights=False) if spec.tokenizer else folder
-        with loading(spec.weights):
-            self.model, report = AutoModel.from_pretrained(
-                folder, dtype=dtype, output_loading_info=True, trust_remote_code=False
-            )
-            self.tokenizer = AutoTokenizer.from_pretrained(tokenizer, trust_remote_code=False)
-        _require_vocabulary(self.tokenizer, spec)
-        # transformers fills missing tensors with random numbers. Only an unused pooler may be absent.
-        uses_pooler = spec.pooling == "pooler"
-        if absent := sorted(key for key in report["missing_keys"] if uses_pooler or "pooler" not in key):
-            raise InputError(f"{spec.weights} lacks {absent[0]}, which pooling '{spec.pooling}' needs.")
-        if uses_pooler and not getattr(self.model, "pooler", None):
+        checkpoint = TransformersModel(weights=spec.weights, revision=spec.revision)
+        self._uses_pooler = spec.pooling == "pooler"
+        self.model = load_network(AutoModel, checkpoint, needs_pooler=self._uses_pooler, dtype=dtype)
+        if self._uses_pooler and not getattr(self.model, "pooler", None):
             raise InputError(f"{spec.weights} has no pooler. Set pooling to mean or first.")
+        self._pooling = Pooling(self.model.config.hidden_size, "mean" if spec.pooling == "mean" else "cls")
+        self.tokenizer = load_tokenizer(
+            TransformersModel(weights=spec.tokenizer) if spec.tokenizer else checkpoint
+        )
         # RoBERTa spends two positions on padding.
         positions = getattr(self.model.config, "max_position_embeddings", 514) - 2
         self._max_tokens = min(self.tokenizer.model_max_length, positions)
@@ -59,15 +47,12 @@ class PooledNetwork(torch.nn.Module):
         return torch.cat(pooled)[order.argsort()]
 
     def _pool(self, tokens: list[list[int]]) -> torch.Tensor:
-        padded = self.tokenizer.pad({"input_ids": tokens}, padding_side="right", verbose=False)
-        ids, mask = (torch.tensor(padded[key], device=self.model.device) for key in _INPUTS)
+        ids, mask = pad(tokens, self.tokenizer.pad_token_id or 0, self.model.device)
         output = self.model(input_ids=ids, attention_mask=mask)
-        if self._pooling == "pooler":
+        if self._uses_pooler:
             return output.pooler_output.float()
-        states = output.last_hidden_state.float()
-        if self._pooling == "first":
-            return states[:, 0]
-        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        features = {"token_embeddings": output.last_hidden_state.float(), "attention_mask": mask}
+        return self._pooling(features)["sentence_embedding"]
 
 
 def with_own_prompt(spec: Encoder, *names: str) -> Encoder:
@@ -80,12 +65,12 @@ def with_own_prompt(spec: Encoder, *names: str) -> Encoder:
     return spec.model_copy(update={"prefix": next(filter(None, map(prompts.get, names)), "")})
 
 
-def load_network(
+def load_encoder(
     spec: Encoder, device: torch.device, dtype: torch.dtype
 ) -> Callable[[list[str], int], Vectors]:
     """A function from texts and a batch size to vectors. It puts the prefix before each text."""
     if spec.pooling:
-        network = PooledNetwork(spec, dtype).to(device).eval().requires_grad_(False)
+        network = PooledNetwork(spec, dtype).to(device).requires_grad_(False)
         return lambda texts, batch_size: (
             network([spec.prefix + text for text in texts], batch_size).cpu().numpy()
         )
@@ -101,7 +86,7 @@ def load_network(
             with disable_progress_bars():
                 snapshot_download(spec.weights, revision=commit, allow_patterns="[0-9]_*/*")
         model = SentenceTransformer(str(folder), device=str(device), model_kwargs={"dtype": dtype})
-    _require_vocabulary(model.tokenizer, spec)
+    require_vocabulary(model.tokenizer, spec.weights)
     # As a prompt, the prefix replaces the model's default one, and its pooling can leave it out.
     encode = partial(
         model.encode, prompt=spec.prefix or None, convert_to_tensor=True, show_progress_bar=False

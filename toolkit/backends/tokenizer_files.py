@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from toolkit.backends.checkpoints import adapter_folder, loading, pretrained
+from toolkit.backends.checkpoints import adapter_folder, checkpoint_folder, loading
 from toolkit.core.errors import InputError
 from toolkit.specs.text_models import TransformersModel
 
@@ -17,24 +17,29 @@ def has_own_tokenizer(spec: TransformersModel) -> bool:
     return any(any(folder.glob(pattern)) for pattern in _VOCABULARIES)
 
 
-def load_tokenizer(spec: TransformersModel, config: Any) -> Any:
+def load_tokenizer(spec: TransformersModel, **options: Any) -> Any:
     from transformers import AutoTokenizer
 
-    source = str(spec.adapter) if has_own_tokenizer(spec) else spec.weights
-    if source == spec.weights:
-        tokenizer = pretrained(AutoTokenizer, spec, config=config)
+    if is_own := has_own_tokenizer(spec):
+        source, folder = str(spec.adapter), adapter_folder(spec, weights=False)
     else:
-        folder = str(adapter_folder(spec, weights=False))
-        with loading(source):
-            tokenizer = AutoTokenizer.from_pretrained(
-                folder, config=config, trust_remote_code=spec.trust_remote_code
-            )
-    # Without its files, transformers makes a tokenizer that knows little but the special tokens.
-    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise InputError(f"{source} has no tokenizer files. Save the tokenizer beside the model.")
-    if source == spec.weights and (template := own_chat_template(spec)):
+        source, folder = spec.weights, checkpoint_folder(spec.weights, spec.revision, weights=False)
+    with loading(source):
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=spec.trust_remote_code, **options)
+    require_vocabulary(tokenizer, source)
+    if not is_own and (template := own_chat_template(spec)):
         tokenizer.chat_template = template
     return tokenizer
+
+
+def require_vocabulary(tokenizer: Any, source: str) -> None:
+    """Without its files, transformers makes a tokenizer that knows little but the special tokens."""
+    special = getattr(tokenizer, "all_special_ids", None)
+    if special is not None and len(tokenizer) <= len(special) + 1:
+        raise InputError(
+            f"{source} has no tokenizer files. Save the tokenizer beside the model or, "
+            "for an encoder, name one under `tokenizer`."
+        )
 
 
 def own_chat_template(spec: TransformersModel) -> Any:

@@ -111,5 +111,5 @@ class Tokens:
 
 def load_tokens(spec: TransformersModel) -> Tokens:
     config = load_config(spec)
-    tokenizer = load_tokenizer(spec, config)
+    tokenizer = load_tokenizer(spec, config=config)
     return Tokens(tokenizer, config, name=spec.name or spec.weights, chat=spec.chat)

@@ -9,7 +9,7 @@ import torch
 
 from toolkit.backends.adapter_config import read_adapter_config
 from toolkit.backends.adapters import apply_adapter
-from toolkit.backends.checkpoints import loading, pretrained
+from toolkit.backends.checkpoints import load_network, loading, pretrained
 from toolkit.backends.devices import dtype_name, total_memory
 from toolkit.backends.tokenizer_files import has_own_tokenizer, load_tokenizer
 from toolkit.core.errors import InputError, missing_extra
@@ -44,27 +44,11 @@ def load_weights(spec: TransformersModel, device: torch.device, dtype: torch.dty
     adapter = read_adapter_config(spec) if spec.adapter else None
     if _in_memory:  # A network that was trained refers to itself, so only the collector frees it.
         gc.collect()
-    model, report = pretrained(
-        loader,
-        spec,
-        dtype=dtype,
-        device_map={"": device},
-        output_loading_info=True,
-        ignore_mismatched_sizes=True,  # so that they are reported below
-        **_quantization(spec),
-    )
+    model = load_network(loader, spec, dtype=dtype, device_map={"": device}, **_quantization(spec))
     _in_memory.add(model)
     model.name_or_path = spec.weights  # an adapter trained on it records this, and not the cache's folder
-    # transformers fills such gaps with random numbers, which would be scored as the model.
-    if absent := sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]):
-        raise InputError(
-            f"{spec.weights} is not a whole {type(model).__name__}: "
-            f"{len(absent)} tensors are missing or of another shape, such as {absent[0]}."
-        )
-    if unmerged := sorted(key for key in report["unexpected_keys"] if "lora_" in key):
-        raise InputError(f"{spec.weights} holds LoRA tensors that were never merged, such as {unmerged[0]}.")
     if not adapter:
-        return model.eval()
+        return model
     before = len(model.get_input_embeddings().weight)
     model = apply_adapter(model, spec, adapter).eval()
     _check_vocabulary(spec, before, len(model.get_input_embeddings().weight))
@@ -82,7 +66,7 @@ def _check_vocabulary(spec: TransformersModel, before: int, after: int) -> None:
                 "Save its tokenizer beside it."
             )
         return
-    own = len(load_tokenizer(spec, load_config(spec)))
+    own = len(load_tokenizer(spec, config=load_config(spec)))
     # Some published tokenizers have a few tokens more than their models.
     if own > after and own > len(pretrained(AutoTokenizer, spec)):
         raise InputError(

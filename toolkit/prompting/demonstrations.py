@@ -1,18 +1,39 @@
 """Choosing the worked examples that stand before a query."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any
 
 from toolkit.core.records import Example, Runtime
 from toolkit.data.examples import fingerprint, written_example
 from toolkit.data.templates import render
+from toolkit.specs.encoder import Encoder
 from toolkit.specs.task import Prompting, Task
 
 Pool = Callable[[], Sequence[Example]]
 """Gives the training rows. Called only if they are needed."""
+Orders = Callable[[Sequence[str]], Iterable[Iterable[int]]]
+
+
+def first_others(order: Iterable[int], keys: Sequence[Hashable], own: Hashable, k: int) -> list[int]:
+    """The first k positions whose key is not the query's own, which would give its answer away."""
+    return list(islice((position for position in order if keys[position] != own), k))
+
+
+def similarity_order(texts: Sequence[str], encoder: str, runtime: Runtime) -> Orders:
+    """For each query, the positions of `texts`, the most similar first."""
+    encode = _text_encoder(encoder, runtime).encode
+    vectors = encode(texts)
+    return lambda queries: ((-(vectors @ query)).argsort(kind="stable") for query in encode(queries))
+
+
+@cache
+def _text_encoder(encoder: str, runtime: Runtime) -> Any:
+    from toolkit.backends.encoders import TextEncoder
+
+    return TextEncoder(Encoder(weights=encoder), runtime)
 
 
 class DemonstrationChooser:
@@ -42,8 +63,12 @@ class DemonstrationChooser:
             case "random":
                 orders = map(self._random_order, examples)
             case "similar":
-                orders = self._similar_first(examples)
-        return [self._first_others(example, order) for example, order in zip(examples, orders, strict=True)]
+                orders = self._by_similarity(self._texts(examples))
+        keys = [candidate.key for candidate in self._candidates]
+        return [
+            [self._candidates[position] for position in first_others(order, keys, example.key, self._spec.k)]
+            for example, order in zip(examples, orders, strict=True)
+        ]
 
     @cached_property
     def _candidates(self) -> Sequence[Example]:
@@ -62,12 +87,8 @@ class DemonstrationChooser:
         return candidates
 
     @cached_property
-    def _candidate_vectors(self) -> Any:
-        return self._embed(self._candidates)
-
-    def _first_others(self, example: Example, order: Iterable[int]) -> list[Example]:
-        candidates = (self._candidates[position] for position in order)
-        return list(islice((other for other in candidates if other.key != example.key), self._spec.k))
+    def _by_similarity(self) -> Orders:
+        return similarity_order(self._texts(self._candidates), self._spec.encoder, self._runtime)
 
     def _random_order(self, example: Example) -> Iterable[int]:
         """A shuffle that is drawn only as far as it is read."""
@@ -77,13 +98,6 @@ class DemonstrationChooser:
                 drawn.add(position)
                 yield position
 
-    def _similar_first(self, examples: Sequence[Example]) -> Iterable[Iterable[int]]:
-        for vector in self._embed(examples):
-            yield (-(self._candidate_vectors @ vector)).argsort(kind="stable")
-
-    def _embed(self, examples: Sequence[Example]) -> Any:
-        from toolkit.backends.encoders import embed
-
+    def _texts(self, examples: Sequence[Example]) -> list[str]:
         with self._task.blaming("prompt.demonstrations.by" if self._spec.by else "prompt.template"):
-            texts = [render(self._compared, example) for example in examples]
-        return embed(texts, self._spec.encoder, self._runtime)
+            return [render(self._compared, example) for example in examples]

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from toolkit.backends import encoders
-from toolkit.backends.encoders import TextEncoder, embed
+from toolkit.backends.encoders import TextEncoder
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Runtime
 from toolkit.specs.encoder import Encoder
@@ -48,7 +48,7 @@ def test_a_real_sentence_transformer_gives_the_librarys_vectors():
         ["ice melts", "", "owls hunt at night", "ice melts"],
     )
     expected = SentenceTransformer(name).encode(texts)
-    assert np.allclose(embed(texts, name, Runtime()), expected, atol=1e-5)
+    assert np.allclose(TextEncoder(Encoder(weights=name), Runtime()).encode(texts), expected, atol=1e-5)
     # Training pools by itself, and must start from the same vectors.
     pooled = TextEncoder(Encoder(weights=name, pooling="mean"), Runtime())
     assert np.allclose(pooled.encode(texts), expected, atol=1e-5)
@@ -57,7 +57,7 @@ def test_a_real_sentence_transformer_gives_the_librarys_vectors():
 def test_cached_vectors_need_no_weights(make_encoder, facts, tmp_path, monkeypatch):
     spec = Encoder(weights=make_encoder(tmp_path / "e"), pooling="mean")
     first = TextEncoder(spec, Runtime()).encode(facts)
-    monkeypatch.delattr(encoders, "load_network")
+    monkeypatch.delattr(encoders, "load_encoder")
     assert np.array_equal(TextEncoder(spec, Runtime()).encode(facts[::-1]), first[::-1])
 
 
@@ -102,7 +102,7 @@ def test_a_text_longer_than_the_positions_is_cut(make_encoder, tmp_path):
 def test_a_missing_pooler_is_refused_only_where_it_is_used(make_encoder, tmp_path):
     weights = make_encoder(tmp_path / "e", add_pooling_layer=False)
     assert TextEncoder(Encoder(weights=weights, pooling="mean"), Runtime()).encode(["iron"]).shape == (1, 16)
-    with pytest.raises(InputError, match="lacks pooler"):
+    with pytest.raises(InputError, match="such as pooler"):
         TextEncoder(Encoder(weights=weights, pooling="pooler"), Runtime()).encode(["iron"])
 
 

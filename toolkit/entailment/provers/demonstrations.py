@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
-
-import numpy as np
-from numpy.typing import NDArray
 
 from toolkit.core.hashing import digest_all
 from toolkit.core.records import Runtime
 from toolkit.entailment.proofs.language import Proof
 from toolkit.entailment.provers.prover_examples import ProverExamples
 from toolkit.entailment.provers.specs import Prover
+from toolkit.prompting.demonstrations import Orders, first_others, similarity_order
 
 Shown = tuple[tuple[str, str], ...]
 
@@ -32,23 +29,14 @@ class Demonstrator:
     def __call__(self, hypotheses: Sequence[str]) -> list[Shown]:
         if new := [hypothesis for hypothesis in dict.fromkeys(hypotheses) if hypothesis not in self._chosen]:
             for hypothesis, ranking in zip(new, self._rank(new), strict=True):
-                others = (row for row in ranking if self._hypotheses[row] != hypothesis)
-                best = list(islice(others, self._settings.k))
+                best = first_others(ranking, self._hypotheses, hypothesis, self._settings.k)
                 # The most similar stands next to the query, and is the last to be dropped.
                 order = reversed(best) if self._settings.select == "similar" else best
                 self._chosen[hypothesis] = tuple(self._pairs[row] for row in order)
         return [self._chosen[hypothesis] for hypothesis in hypotheses]
 
-    def _rank(self, hypotheses: list[str]) -> list[Sequence[int]]:
-        if self._settings.select == "fixed":
-            return [range(len(self._pairs))] * len(hypotheses)
-        return np.argsort(-self._embed(hypotheses) @ self._vectors.T, axis=1, kind="stable").tolist()
-
     @cached_property
-    def _vectors(self) -> NDArray[np.float32]:
-        return self._embed(self._hypotheses)
-
-    def _embed(self, texts: list[str]) -> NDArray[np.float32]:
-        from toolkit.backends.encoders import embed
-
-        return embed(texts, self._settings.encoder, self._runtime)
+    def _rank(self) -> Orders:
+        if self._settings.select == "fixed":
+            return lambda hypotheses: [range(len(self._pairs))] * len(hypotheses)
+        return similarity_order(self._hypotheses, self._settings.encoder, self._runtime)

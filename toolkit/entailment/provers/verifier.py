@@ -6,12 +6,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import AutoModelForSequenceClassification
 
 from toolkit.backends.batching import BatchLimit, in_batches
-from toolkit.backends.checkpoints import loading, pretrained, weights_identity
+from toolkit.backends.checkpoints import load_network, pretrained, weights_identity
 from toolkit.backends.decoding import require_finite
 from toolkit.backends.devices import choose_device, choose_dtype, dtype_name
 from toolkit.backends.opening import release_with_backends
+from toolkit.backends.tokenizer_files import load_tokenizer
+from toolkit.backends.weights import load_config
 from toolkit.backends.widening import widened_products
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
@@ -26,19 +29,16 @@ class StepEncoder:
     """A verifier's checkpoint and tokenizer. Training and search share it."""
 
     def __init__(self, spec: Verifier) -> None:
-        self._checkpoint = TransformersModel(weights=spec.weights, revision=spec.revision)
+        self.checkpoint = TransformersModel(weights=spec.weights, revision=spec.revision)
         self._max_tokens = spec.max_tokens
 
     @cached_property
     def tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        return pretrained(AutoTokenizer, self._checkpoint)
+        return load_tokenizer(self.checkpoint)
 
     def load(self, **options: Any) -> Any:
-        from transformers import AutoModelForSequenceClassification
-
-        return pretrained(AutoModelForSequenceClassification, self._checkpoint, **options)
+        """To be trained, so its head may be new."""
+        return pretrained(AutoModelForSequenceClassification, self.checkpoint, **options)
 
     def logits(self, network: Any, steps: Sequence[Entailment]) -> Tensor:
         premises, conclusions = map(list, zip(*(step.text_pair() for step in steps), strict=True))
@@ -80,11 +80,12 @@ class StepVerifier:
     def load(self) -> None:
         if self._network is not None:
             return
-        network, report = self._encoder.load(dtype=self._dtype, output_loading_info=True)
-        if report["missing_keys"] or network.config.num_labels != 1:
+        checkpoint = self._encoder.checkpoint
+        if load_config(checkpoint).num_labels != 1:
             raise InputError(f"{self._spec.weights} is not a trained verifier: a classifier with one logit.")
-        with loading(self._spec.weights):
-            self._network = network.to(self._device).eval()
+        self._network = load_network(
+            AutoModelForSequenceClassification, checkpoint, dtype=self._dtype, device_map={"": self._device}
+        )
 
     def release(self) -> None:
         self._network = None

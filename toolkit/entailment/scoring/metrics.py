@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from toolkit.core.records import Runtime
 from toolkit.entailment.proofs.language import is_valid_proof
 from toolkit.entailment.scoring.diagnosis import Diagnosis, Match, diagnose, official_examples
 from toolkit.entailment.scoring.parsing import MAX_CHARACTERS, proof_text
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
-from toolkit.scoring.metrics.model_based import ModelScorer, Pair
+from toolkit.scoring.metrics.model_based import ModelScorer, Pair, ScorePairs
 from toolkit.scoring.metrics.rouge import is_other_script
-
-if TYPE_CHECKING:
-    from toolkit.scoring.metrics.networks import PairRater
 
 # The official judge sees only the characters of T5's vocabulary; any others become spaces.
 _KEPT_SIGNS = re.escape("!\"#$%&'()*+,-./:;=>?@[]_|£«®°»ßàáâäçèéêîóôöùûüăşţșțавдеиклмнорсту–—‘’“”„•′€▁\xad")
@@ -104,22 +101,21 @@ class BleurtIntermediates(_Intermediates, ModelScorer):
     def keys(self) -> tuple[str, ...]:
         return ("intermediates_f1", "intermediates_all_correct", "overall_all_correct")
 
+    def load(self, pairs: Sequence[Pair], runtime: Runtime) -> ScorePairs:
+        from toolkit.scoring.metrics.networks import PairRater
+
+        rater = PairRater("BLEURT", self.checkpoint(), runtime)
+        return lambda chunk: [[score] for score in rater.rate(chunk)]
+
     def judge(self, pairs: Sequence[Pair], inputs: Inputs) -> Sequence[float]:
-        @cache
-        def rater() -> "PairRater":
-            from toolkit.scoring.metrics.networks import PairRater
-
-            return PairRater("BLEURT", self.checkpoint(), inputs.runtime)
-
         try:
-            rated = self.cached_scores(pairs, lambda chunk: [[score] for score in rater().rate(chunk)])
+            return [score for (score,) in self.cached_scores(pairs, inputs.runtime)]
         except MetricUnavailableError as error:
             raise MetricUnavailableError(
                 f"{str(error).rstrip('.')}. Without BLEURT, Overall is lost too. Leaves and Steps need "
                 "no model, and --metric intermediates_jaccard gives Intermediates and Overall by word "
                 "overlap, which are not comparable with published figures."
             ) from None
-        return [score for (score,) in rated]
 
 
 class JaccardIntermediates(_Intermediates):

@@ -1,16 +1,16 @@
 """BERTScore without IDF, rescaled by a baseline."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
+from toolkit.core.records import Runtime
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs
-from toolkit.scoring.metrics.model_based import ModelScorer, Pair, trimmed_pairs
+from toolkit.scoring.metrics.model_based import ModelScorer, Pair, ScorePairs, trimmed_pairs
 
 if TYPE_CHECKING:
     from toolkit.scoring.metrics.networks import TokenEncoder
@@ -46,15 +46,15 @@ class BertScore(ModelScorer):
     def keys(self) -> tuple[str, ...]:
         return tuple(f"{self.prefix}_{part}" for part in ("precision", "recall", "f1"))
 
+    def load(self, pairs: Sequence[Pair], runtime: Runtime) -> ScorePairs:
+        from toolkit.scoring.metrics.networks import TokenEncoder
+
+        encoder = TokenEncoder("BERTScore", self.checkpoint(), runtime, num_hidden_layers=self.layer)
+        return lambda chunk: _match_greedily(chunk, encoder)
+
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
-        @cache
-        def encoder() -> "TokenEncoder":
-            from toolkit.scoring.metrics.networks import TokenEncoder
-
-            return TokenEncoder("BERTScore", self.checkpoint(), inputs.runtime, num_hidden_layers=self.layer)
-
         pairs, baseline = trimmed_pairs(inputs), np.array(self.baseline)
-        raw = self.cached_scores(pairs, lambda chunk: _match_greedily(chunk, encoder()), self.layer)
+        raw = self.cached_scores(pairs, inputs.runtime, self.layer)
         if empty := sum(not all(pair) for pair in pairs):
             lowest = -100 * baseline[2] / (1 - baseline[2])
             inputs.notes.append(
@@ -77,9 +77,7 @@ def _match_greedily(pairs: Sequence[Pair], encoder: "TokenEncoder") -> list[list
             scores.append([0.0, 0.0, 0.0])
             continue
         cosines = vectors[candidate] @ vectors[reference].T
-        precision, recall = (
-            float(cosines[written].max(axis=1).mean()),
-            float(cosines[:, wanted].max(axis=0).mean()),
-        )
+        precision = float(cosines[written].max(axis=1).mean())
+        recall = float(cosines[:, wanted].max(axis=0).mean())
         scores.append([precision, recall, 2 * precision * recall / (precision + recall)])
     return scores

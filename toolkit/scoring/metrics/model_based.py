@@ -1,16 +1,14 @@
 """What metrics with a model share: its identity, and scores kept on disk so that it runs once for a pair."""
 
 import json
-import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from toolkit.backends.checkpoints import weights_identity
+from toolkit.core.cache import cached
 from toolkit.core.errors import ToolkitError
-from toolkit.core.hashing import digest
-from toolkit.core.places import cache_dir
+from toolkit.core.records import Runtime
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 from toolkit.specs.base import Reference
 from toolkit.specs.text_models import TransformersModel
@@ -22,6 +20,9 @@ _CHUNK_CHARACTERS = 250_000
 class Pair(NamedTuple):
     reference: str
     candidate: str
+
+
+ScorePairs = Callable[[Sequence[Pair]], list[list[float]]]
 
 
 def trimmed_pairs(inputs: Inputs) -> list[Pair]:
@@ -49,48 +50,30 @@ class ModelScorer(Scorer):
             {"model": weights_identity(self.model)} if Path(self.model).is_dir() else {}
         )
 
+    def load(self, pairs: Sequence[Pair], runtime: Runtime) -> ScorePairs:
+        """The function that scores any of these pairs. Called only if some are not in the cache."""
+        raise NotImplementedError
+
     def cached_scores(
-        self,
-        pairs: Sequence[Pair],
-        compute: Callable[[Sequence[Pair]], list[list[float]]],
-        *depends_on: object,
+        self, pairs: Sequence[Pair], runtime: Runtime, *depends_on: object
     ) -> list[list[float]]:
         """`depends_on` is whatever decides a pair's numbers besides its texts and the weights."""
+
+        def compute(missing: list[Pair]) -> Iterator[dict[Pair, bytes]]:
+            score = self.load(pairs, runtime)
+            for chunk in _chunks(missing):
+                yield {pair: json.dumps(row).encode() for pair, row in zip(chunk, score(chunk), strict=True)}
+
         checkpoint = self.checkpoint()
         try:
-            identity = weights_identity(checkpoint.weights, checkpoint.revision)
-            name = digest([type(self).__name__, self.version, identity, depends_on])
-            path = cache_dir("scores") / f"{name}.sqlite"
-            try:
-                return _through_cache(path, pairs, compute)
-            except sqlite3.Error as error:
-                raise ToolkitError(
-                    f"{path}: {error}. This file is only a cache, and may be deleted."
-                ) from None
+            weights = weights_identity(checkpoint.weights, checkpoint.revision)
+            identity = [type(self).__name__, self.version, weights, depends_on]
+            return [json.loads(row) for row in cached("scores", identity, pairs, compute)]
         except ToolkitError as error:
             raise MetricUnavailableError(str(error)) from None
         except (ImportError, MemoryError, OSError, RuntimeError) as error:
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise MetricUnavailableError(f"{checkpoint.weights} could not be run: {cause}") from None
-
-
-def _through_cache(
-    path: Path, pairs: Sequence[Pair], compute: Callable[[Sequence[Pair]], list[list[float]]]
-) -> list[list[float]]:
-    keys = {pair: digest(pair) for pair in pairs}
-    with closing(sqlite3.connect(path, timeout=600)) as store:
-        store.execute("CREATE TABLE IF NOT EXISTS scores (pair TEXT PRIMARY KEY, numbers TEXT)")
-        known = {
-            pair: json.loads(row[0])
-            for pair, key in keys.items()
-            for row in store.execute("SELECT numbers FROM scores WHERE pair = ?", [key])
-        }
-        for chunk in _chunks([pair for pair in keys if pair not in known]):
-            known.update(zip(chunk, compute(chunk), strict=True))
-            with store:
-                rows = ((keys[pair], json.dumps(known[pair])) for pair in chunk)
-                store.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?)", rows)
-    return [known[pair] for pair in pairs]
 
 
 def _chunks(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:

@@ -5,7 +5,6 @@ import string
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -14,7 +13,7 @@ from toolkit.core.hashing import digest_all
 from toolkit.core.records import Runtime
 from toolkit.scoring.aggregates import Floats, Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError
-from toolkit.scoring.metrics.model_based import ModelScorer, Pair, trimmed_pairs
+from toolkit.scoring.metrics.model_based import ModelScorer, Pair, ScorePairs, trimmed_pairs
 from toolkit.specs.text_models import TransformersModel
 
 _PUNCTUATION = frozenset(string.punctuation)
@@ -34,11 +33,13 @@ class MoverScore(ModelScorer):
     def keys(self) -> tuple[str, ...]:
         return ("moverscore",)
 
+    def load(self, pairs: Sequence[Pair], runtime: Runtime) -> ScorePairs:
+        return _Mover(pairs, self.checkpoint(), runtime).move
+
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
         pairs = trimmed_pairs(inputs)
-        mover = cache(lambda: _Mover(pairs, self.checkpoint(), inputs.runtime))
-        # The weights come from all the pairs, so a score holds only in the same company.
-        rows = self.cached_scores(pairs, lambda chunk: mover().move(chunk), digest_all(pairs))
+        # The weights come from all the pairs, so a score holds only among the same pairs.
+        rows = self.cached_scores(pairs, inputs.runtime, digest_all(pairs))
         distances, references, candidates = np.array(rows).T
         is_official = inputs.protocol == "official"
         for name, texts in (("reference", references), ("prediction", candidates)):

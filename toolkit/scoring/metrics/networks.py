@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModel, AutoModelForSequenceClassification
 
 from toolkit.backends.batching import in_batches
-from toolkit.backends.checkpoints import pretrained
+from toolkit.backends.checkpoints import load_network
 from toolkit.backends.decoding import pad
 from toolkit.backends.devices import choose_device
 from toolkit.backends.t5.linear import has_onednn, linear
+from toolkit.backends.tokenizer_files import load_tokenizer
 from toolkit.core.console import progress
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
@@ -47,19 +48,13 @@ class _Network:
         self._name, self._checkpoint, self._options = name, checkpoint, options
         self._device = choose_device(runtime.device)
         # A leading space would lower BERTScore by six or seven points.
-        self.tokenizer = pretrained(AutoTokenizer, checkpoint, add_prefix_space=False)
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise InputError(f"{checkpoint.weights} has no tokenizer files.")
+        self.tokenizer = load_tokenizer(checkpoint, add_prefix_space=False)
 
     @cached_property
     def _model(self) -> Any:
-        model, report = pretrained(
-            self._loader, self._checkpoint, dtype=torch.float32, output_loading_info=True, **self._options
-        )
-        # transformers fills such gaps with random numbers. Token vectors do not pass through the pooler.
-        if absent := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-            raise InputError(f"{self._checkpoint.weights} does not fit {self._name}: it lacks {absent[0]}.")
-        model = model.eval().requires_grad_(False).to(self._device)
+        is_pooled = self._loader is not AutoModel  # token vectors do not pass through the pooler
+        model = load_network(self._loader, self._checkpoint, is_pooled, dtype=torch.float32, **self._options)
+        model = model.requires_grad_(False).to(self._device)
         if has_onednn(next(model.parameters())):
             for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:
                 model.set_submodule(name, _FastLinear(model.get_submodule(name)))
