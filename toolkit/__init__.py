@@ -9,18 +9,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from toolkit.analysis.comparing import check as check
-    from toolkit.analysis.comparing import compare as compare
+    from toolkit.analysis.comparison import compare as compare
+    from toolkit.analysis.gate import check as check
     from toolkit.analysis.reporting import report as report
     from toolkit.core.errors import InputError as InputError
     from toolkit.core.errors import ToolkitError as ToolkitError
     from toolkit.evaluation.evaluate import evaluate as evaluate
     from toolkit.evaluation.evaluate import evaluate_all as evaluate_all
     from toolkit.evaluation.score import score as score
-    from toolkit.leaderboard.audit import verify_leaderboard as verify_leaderboard
     from toolkit.leaderboard.board import load_leaderboard as load_leaderboard
     from toolkit.leaderboard.site import build_site as build_site
     from toolkit.leaderboard.submitting import submit as submit
+    from toolkit.leaderboard.verification import verify_leaderboard as verify_leaderboard
     from toolkit.runs.exporting import export as export
     from toolkit.runs.folder import Run as Run
     from toolkit.runs.folder import load_run as load_run
@@ -38,11 +38,11 @@ _MODULES = {
     "load_run": "runs.folder",
     "train": "training.train",
     "report": "analysis.reporting",
-    "compare": "analysis.comparing",
-    "check": "analysis.comparing",
+    "compare": "analysis.comparison",
+    "check": "analysis.gate",
     "submit": "leaderboard.submitting",
     "load_leaderboard": "leaderboard.board",
-    "verify_leaderboard": "leaderboard.audit",
+    "verify_leaderboard": "leaderboard.verification",
     "build_site": "leaderboard.site",
 }
 

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 
 from tests.boards import SCRIPT, edit_json
-from toolkit.analysis.gate import Rule, Verdict, compare_for_gate
-from toolkit.analysis.results import Result, Rows
+from toolkit.analysis.comparison import compare_sides
+from toolkit.analysis.gate import Rule, Verdict
+from toolkit.analysis.sides import Coverage, Side
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
+from toolkit.specs.lookup import builtin_task
 
 
 def test_identical_and_better_runs_pass(cli, workshop):
@@ -106,12 +108,24 @@ def test_folders_of_runs_are_paired_by_task(cli, workshop):
     assert regression.startswith("qqa: micro_f1")
 
 
+TASK = builtin_task("qqa")
+
+
 def simulated(values):
     rows = len(values)
     statistics = Statistics(np.arange(rows), np.zeros(rows, int), {"score": Statistic.mean(values)})
     scores = Scores(metrics={"score": statistics.score("score")})
-    return Result(
-        "system", Path(), Rows("task", "test", "data", rows), "score", scores, statistics, list, str, str
+    return Side(
+        "system",
+        Path(),
+        Coverage("task", "test", "data", rows),
+        "score",
+        scores,
+        statistics,
+        list,
+        str,
+        str,
+        TASK,
     )
 
 
@@ -122,7 +136,7 @@ def test_equally_good_systems_fail_no_more_often_than_the_level(graded):
     def fires(handicap):
         ease = random.uniform(0.2, 0.9, 300)
         draw = (lambda p: random.beta(5 * p, 5 * (1 - p))) if graded else (lambda p: random.random(300) < p)
-        comparison = compare_for_gate(simulated(draw(ease)), simulated(draw(ease - handicap)))
+        comparison = compare_sides(simulated(draw(ease)), simulated(draw(ease - handicap)))
         return not Verdict(Rule.of(alpha=0.05), [comparison]).passed
 
     assert 0 < np.mean([fires(0) for _ in range(1000)]) <= 0.05

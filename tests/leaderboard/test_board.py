@@ -11,13 +11,13 @@ import pytest
 import toolkit
 from tests.boards import SCRIPT
 from toolkit.core.places import BUILTIN
-from toolkit.leaderboard import ranking, verification
-from toolkit.leaderboard.shipped import shipped_groups, shipped_task
+from toolkit.leaderboard import verification
+from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task
 from toolkit.scoring.registry import metric_keys
 from toolkit.specs.lookup import load_metric
 
 SHOW = "leaderboard", "show", "--leaderboard", "leaderboard"
-MEMBERS = shipped_groups()["quantitative101"].tasks
+MEMBERS = builtin_groups()["quantitative101"].tasks
 
 
 def three_systems(workshop):
@@ -52,11 +52,13 @@ def test_only_results_on_the_same_data_rank_together(workshop):
 def test_work_is_linear_and_done_once(workshop, monkeypatch):
     for number in range(12):
         workshop.submit(f"system {number}", range(10 + number))
-    tests, paired_test = [], ranking.paired_test
-    monkeypatch.setattr(ranking, "paired_test", lambda *arguments: tests.append(1) or paired_test(*arguments))
+    tests, paired_test = [], verification.paired_test
+    monkeypatch.setattr(
+        verification, "paired_test", lambda *arguments: tests.append(1) or paired_test(*arguments)
+    )
     first = toolkit.load_leaderboard(leaderboard="leaderboard").as_json()
     assert 11 <= len(tests) <= 22
-    monkeypatch.delattr(ranking, "paired_test")
+    monkeypatch.delattr(verification, "paired_test")
     monkeypatch.delattr(verification, "load_dataset")
     assert toolkit.load_leaderboard(leaderboard="leaderboard").as_json() == first
 
@@ -98,7 +100,7 @@ def test_reported_figures_have_sources_known_keys_and_no_rank():
     reported = [row for row in toolkit.load_leaderboard().rows if row.status == "reported"]
     assert len(reported) == 154 and all(row.source and row.citation and row.rank is None for row in reported)
     for row in reported:
-        if task := shipped_task(row.setting.task):
+        if task := find_builtin_task(row.setting.task):
             keys = {key for name in task.metrics for key in metric_keys(load_metric(name))}
             assert row.metrics.keys() <= keys | {"recall_ceiling"}
             assert row.setting.split in [*task.data.splits, "test subset"]

@@ -5,7 +5,7 @@ import pytest
 
 import toolkit
 from tests.boards import edit_json
-from toolkit.leaderboard.folders import LOCAL, PACKAGED, submission_folder
+from toolkit.leaderboard.lookup import LOCAL, PACKAGED, submission_folder
 from toolkit.leaderboard.submission import Submission, hash_outputs
 from toolkit.scoring.registry import signature
 from toolkit.specs.lookup import load_metric

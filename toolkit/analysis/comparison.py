@@ -1,14 +1,18 @@
-"""Two results on the same rows: how far they differ, and on which examples."""
+"""Comparing runs on the same rows: how far they differ, and on which examples."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from toolkit.analysis.likeness import refusal, require_same_rows, require_same_rules, setup_differences
-from toolkit.analysis.results import Result
+from toolkit.analysis.comparability import require_same_rules, setup_differences
+from toolkit.analysis.sides import Side, is_run, refusal, require_same_rows, run_folders, with_distinct_names
 from toolkit.core.errors import InputError, ToolkitError, did_you_mean
+from toolkit.runs.folder import RECORD, RunLike, complete_run
+from toolkit.runs.record import RunWarning
 from toolkit.scoring.paired import paired_test
 
 ROUNDING = 1e-9
@@ -40,8 +44,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Comparison:
-    baseline: Result
-    run: Result
+    baseline: Side
+    run: Side
     changes: dict[str, Change]
     """By metric key, the leading one first."""
 
@@ -53,6 +57,12 @@ class Comparison:
     def differences(self) -> list[str]:
         """In variant, model, prompt and decoding."""
         return setup_differences(self.baseline, self.run)
+
+    @property
+    def warnings(self) -> list[tuple[str, RunWarning]]:
+        """Each with the side that it is on."""
+        sides = {"baseline": self.baseline, "run": self.run}
+        return [(role, warning) for role, side in sides.items() for warning in side.warnings]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -66,7 +76,48 @@ class Comparison:
         }
 
 
-def compare_results(baseline: Result, run: Result, keys: Sequence[str] = ()) -> Comparison:
+def compare(
+    *runs: RunLike,
+    metrics: Sequence[str] = (),
+    leaderboard: Path | str | None = None,
+    data_dir: Path | str | None = None,
+) -> list[Comparison]:
+    """Compare each run with the first. Runs from a folder of runs are compared task by task.
+
+    Args:
+        runs: Runs, their folders, folders of runs, or leaderboard entries by name or folder.
+        metrics: The keys to compare on. By default, all that both sides have.
+        leaderboard: Where to look for an entry. By default, ./leaderboard laid over the packaged one.
+        data_dir: The folder of the data sets, for an entry whose facts come from a corpus.
+    """
+    sources = [run_folders(run) for run in runs]
+    flat = [source for found in sources for source in found]
+    opened = {
+        place: Side.of_run(complete_run(source), metrics or None)
+        for place, source in enumerate(flat)
+        if is_run(source)
+    }
+    if not opened:
+        raise InputError(f"Give at least one run folder: {', '.join(map(str, runs))} holds no {RECORD}.")
+    like = next(iter(opened.values()))
+    keys = metrics or list(like.scores.metrics)
+    sides = [
+        opened.get(place) or Side.of_entry(str(source), like, keys, leaderboard, data_dir)
+        for place, source in enumerate(flat)
+    ]
+    by_task = any(len(found) > 1 for found in sources)
+    groups: dict[object, list[Side]] = defaultdict(list)
+    for side in sides:
+        groups[(side.rows.task, side.rows.split, side.rows.fold) if by_task else None].append(side)
+    if lone := next((group[0] for group in groups.values() if len(group) == 1), None):
+        raise InputError(
+            f"There is nothing to compare {lone.path} with: give two or more runs on {lone.rows}."
+        )
+    named = map(with_distinct_names, groups.values())
+    return [compare_sides(baseline, other, metrics) for baseline, *others in named for other in others]
+
+
+def compare_sides(baseline: Side, run: Side, keys: Sequence[str] = ()) -> Comparison:
     """Compare on these keys or, by default, on all that both have."""
     require_same_rows(baseline.path, baseline.rows, run.path, run.rows)
     require_same_rules(baseline, run)
@@ -77,25 +128,25 @@ def compare_results(baseline: Result, run: Result, keys: Sequence[str] = ()) -> 
     return Comparison(baseline, run, {key: _change(baseline, run, key) for key in chosen})
 
 
-def _shared_keys(baseline: Result, run: Result) -> list[str]:
+def _shared_keys(baseline: Side, run: Side) -> list[str]:
     """The main metric comes first."""
     keys = [key for key in run.scores.metrics if key in baseline.scores.metrics]
     if not keys:
-        held = [", ".join(result.scores.metrics) or "none" for result in (baseline, run)]
+        held = [", ".join(side.scores.metrics) or "none" for side in (baseline, run)]
         raise InputError(f"{baseline.path} and {run.path} share no metric: {held[0]} against {held[1]}.")
     return sorted(keys, key=lambda key: key != run.main_metric)
 
 
-def _require_score(result: Result, key: str, other: Result) -> None:
-    if key in result.scores.metrics:
+def _require_score(side: Side, key: str, other: Side) -> None:
+    if key in side.scores.metrics:
         return
-    causes = " ".join(f"{name}: {cause}" for name, cause in result.scores.missing.items())
+    causes = " ".join(f"{name}: {cause}" for name, cause in side.scores.missing.items())
     if causes or key in other.scores.metrics:
-        raise ToolkitError(f"{result.path} has no score for '{key}'. {causes}".strip())
-    raise InputError(f"{result.path} has no score for '{key}'. {did_you_mean(key, result.scores.metrics)}")
+        raise ToolkitError(f"{side.path} has no score for '{key}'. {causes}".strip())
+    raise InputError(f"{side.path} has no score for '{key}'. {did_you_mean(key, side.scores.metrics)}")
 
 
-def _change(baseline: Result, run: Result, key: str) -> Change:
+def _change(baseline: Side, run: Side, key: str) -> Change:
     first, second = baseline.scores.signatures.get(key), run.scores.signatures.get(key)
     if first != second:
         advice = "Repeat the command that made the older run, or choose other keys with --metric."
@@ -104,7 +155,7 @@ def _change(baseline: Result, run: Result, key: str) -> Change:
     if lower_is_better != (key in baseline.scores.lower_is_better):
         sides = (lower_is_better, not lower_is_better)
         raise refusal(f"higher_is_better of '{key}'", baseline.path, sides[0], run.path, sides[1])
-    rows, other_rows = (result.scores.metrics[key].n for result in (baseline, run))
+    rows, other_rows = (side.scores.metrics[key].n for side in (baseline, run))
     if rows != other_rows:
         advice = "The metric leaves out other rows in each, so the scores say nothing about each other."
         raise refusal(f"the rows that '{key}' stands on", baseline.path, rows, run.path, other_rows, advice)

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Literal
 
 from toolkit.analysis.comparison import Change, Comparison
-from toolkit.analysis.results import Result
+from toolkit.analysis.sides import Side
 from toolkit.display.tables import Cell, Table, WarnedCell, one_line
 
 CHANGE_COLUMNS = ("difference", "95% interval", "p", "fixed", "broken")
@@ -40,8 +40,8 @@ def _score_table(comparisons: Sequence[Comparison]) -> Table:
     return Table(header, rows, title, difference_notes(comparisons))
 
 
-def _score_cell(result: Result, value: float) -> Cell:
-    return WarnedCell(value, result.name, result.warnings)
+def _score_cell(side: Side, value: float) -> Cell:
+    return WarnedCell(value, side.name, side.warnings)
 
 
 def key_with_rows(key: str, change: Change, rows: int) -> str:

@@ -2,19 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Self
 
-from toolkit.analysis.comparison import (
-    ROUNDING,
-    Change,
-    Comparison,
-    compare_results,
-)
-from toolkit.analysis.results import Result
-from toolkit.core.errors import InputError
+from toolkit.analysis.comparison import ROUNDING, Change, Comparison, compare_sides
+from toolkit.analysis.sides import Side, is_run, run_folders, with_distinct_names
+from toolkit.core.errors import InputError, ToolkitError, listed
+from toolkit.leaderboard.lookup import entry_tasks
+from toolkit.runs.folder import Run, RunLike, complete_run
 from toolkit.runs.record import RunRecord
-
-Scored = Result | RunRecord
 
 DEFAULT_TOLERANCE = 1.0
 DEFAULT_ALPHA = 0.05
@@ -79,20 +75,91 @@ class Verdict:
             **asdict(self.rule),
             "regressions": self.regressions,
             "warnings": [
-                {"task": each.run.rows.task, "side": side, **warning.model_dump()}
+                {"task": each.run.rows.task, "side": role, **warning.model_dump()}
                 for each in self.comparisons
-                for side, result in (("baseline", each.baseline), ("run", each.run))
-                for warning in result.warnings
+                for role, warning in each.warnings
             ],
             "comparisons": [comparison.as_json() for comparison in self.comparisons],
         }
 
 
-def compare_for_gate(baseline: Result, run: Result, keys: Sequence[str] = ()) -> Comparison:
-    return compare_results(baseline, run, keys or gated_keys(baseline, run))
+def check(
+    run: RunLike,
+    baseline: RunLike,
+    *,
+    metrics: Sequence[str] = (),
+    tolerance: float | None = None,
+    alpha: float | None = None,
+    leaderboard: Path | str | None = None,
+    data_dir: Path | str | None = None,
+) -> Verdict:
+    """Whether a run has regressed. Of a folder of runs, each meets the baseline of its task.
+
+    With neither `tolerance` nor `alpha`, they are 1 and 0.05. One that is given decides alone.
+
+    Args:
+        run: A run, its folder, or a folder of runs.
+        baseline: The same, or a leaderboard entry by name or folder.
+        metrics: The keys to check. By default, the main metric.
+        tolerance: It fails if it is worse by more than this many points.
+        alpha: It fails if it is worse with a paired p below this.
+        leaderboard: Where to look for an entry. By default, ./leaderboard laid over the packaged one.
+        data_dir: The folder of the data sets, for an entry whose facts come from a corpus.
+    """
+    rule = Rule.of(tolerance, alpha)
+    runs, sources = [complete_run(source) for source in run_folders(run)], run_folders(baseline)
+    # One run that is named answers for its own task. A folder of runs answers for all of the baseline's.
+    is_folder = not is_run(run)
+    pairs = []
+    if is_run(sources[0]):
+        baselines = [complete_run(source) for source in sources]
+        partners = _partners(runs, baselines, str(baseline))
+        if is_folder:
+            met = {partner.folder for partner in partners}
+            left = [f"{each.record.task} ({each.folder})" for each in baselines if each.folder not in met]
+            _require_none_left(run, left)
+        for before, after in zip(partners, runs, strict=True):
+            keys = metrics or _gated_keys(before.record, after.record)
+            pairs.append([Side.of_run(before, keys), Side.of_run(after, keys)])
+    else:
+        if is_folder:
+            tasks = entry_tasks(str(baseline), leaderboard) - {each.record.task for each in runs}
+            _require_none_left(run, sorted(tasks))
+        for after in runs:
+            # Rescoring an entry on more than is needed could load a model.
+            keys = metrics or [after.record.main_metric, *_gated_keys(after.record)]
+            side = Side.of_run(after, keys)
+            pairs.append([Side.of_entry(str(baseline), side, keys, leaderboard, data_dir), side])
+    named = map(with_distinct_names, pairs)
+    return Verdict(rule, [compare_sides(old, new, metrics or _gated_keys(old, new)) for old, new in named])
 
 
-def gated_keys(*sides: Scored) -> list[str]:
+def _require_none_left(run: RunLike, unmatched: Sequence[str]) -> None:
+    if unmatched:
+        raise ToolkitError(
+            f"There is no verdict: {run} has no run for the baseline's {listed(unmatched, 100)}."
+        )
+
+
+def _partners(runs: Sequence[Run], baselines: Sequence[Run], place: str) -> list[Run]:
+    if len(baselines) == 1:
+        return [baselines[0]] * len(runs)
+    partners = []
+    for run in runs:
+        found = [baseline for baseline in baselines if _rows_of(baseline) == _rows_of(run)]
+        namesakes = [baseline for baseline in found if baseline.folder.name == run.folder.name]
+        if len(namesakes or found) != 1:
+            rows = f"{run.record.task}, {run.record.split}"
+            raise InputError(f"{place} holds {len(found)} runs on {rows}, where one is needed.")
+        partners += namesakes or found
+    return partners
+
+
+def _rows_of(run: Run) -> object:
+    return run.record.task, run.record.split, run.record.fold
+
+
+def _gated_keys(*sides: Side | RunRecord) -> list[str]:
     """Each side's main metric or, if neither has a score for it, all that the first, the baseline, has."""
     held = {key for side in sides for key in side.scores.metrics}
     mains = [key for key in dict.fromkeys(side.main_metric for side in sides) if key in held]

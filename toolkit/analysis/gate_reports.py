@@ -10,7 +10,7 @@ from toolkit.analysis.comparison_tables import (
     key_with_rows,
 )
 from toolkit.analysis.gate import Verdict
-from toolkit.analysis.results import Result
+from toolkit.analysis.sides import Side
 from toolkit.display.tables import Cell, Table, WarnedCell, markdown_text, one_line
 
 # A step summary on GitHub holds 1 MiB.
@@ -18,8 +18,8 @@ _LISTED_EXAMPLES = 200
 
 
 def verdict_table(verdict: Verdict) -> Table:
-    def cell(result: Result, value: float) -> Cell:
-        return WarnedCell(value, f"{result.name} on {result.rows.task}", result.warnings)
+    def cell(side: Side, value: float) -> Cell:
+        return WarnedCell(value, f"{side.name} on {side.rows.task}", side.warnings)
 
     rows: list[list[Cell]] = [
         [
@@ -62,15 +62,12 @@ def junit_xml(verdict: Verdict) -> str:
     root = ElementTree.Element("testsuites", name="toolkit check")
     for comparison in verdict.comparisons:
         suite = ElementTree.SubElement(root, "testsuite", name=one_line(str(comparison.run.rows)))
-        remarks = [
-            (f"{side}.warning.{warning.kind}", one_line(warning.message))
-            for side, result in (("baseline", comparison.baseline), ("run", comparison.run))
-            for warning in result.warnings
-        ] + [("difference", one_line(difference)) for difference in comparison.differences]
+        remarks = [(f"{role}.warning.{each.kind}", each.message) for role, each in comparison.warnings]
+        remarks += [("difference", difference) for difference in comparison.differences]
         if remarks:
             properties = ElementTree.SubElement(suite, "properties")
             for name, value in remarks:
-                ElementTree.SubElement(properties, "property", name=one_line(name), value=value)
+                ElementTree.SubElement(properties, "property", name=one_line(name), value=one_line(value))
         for key, change in comparison.changes.items():
             case = ElementTree.SubElement(
                 suite, "testcase", classname=one_line(comparison.run.rows.task), name=one_line(key)
@@ -80,11 +77,8 @@ def junit_xml(verdict: Verdict) -> str:
                 failure.text = example_table(comparison, key, "broken", _LISTED_EXAMPLES).markdown()
             summary = f"baseline {change.baseline:.2f}, run {change.value:.2f}, paired p {change.p:.3g}"
             # Few CI servers show properties.
-            lines = [
-                f"{summary}, rows {change.n}",
-                *(one_line(f"{name}: {value}") for name, value in remarks),
-            ]
-            ElementTree.SubElement(case, "system-out").text = "\n".join(lines)
+            lines = [f"{summary}, rows {change.n}", *(f"{name}: {value}" for name, value in remarks)]
+            ElementTree.SubElement(case, "system-out").text = "\n".join(map(one_line, lines))
     for element in [root, *root]:
         element.set("tests", str(len(element.findall(".//testcase"))))
         element.set("failures", str(len(element.findall(".//failure"))))

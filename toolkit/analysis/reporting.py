@@ -2,10 +2,14 @@
 
 import math
 import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from toolkit.analysis.breakdowns import confusion, score_slice, slice_key
+import numpy as np
+
 from toolkit.answers.interface import answer_type
 from toolkit.answers.reading import read_answers
 from toolkit.core.records import Example
@@ -13,25 +17,50 @@ from toolkit.data.templates import render, variables
 from toolkit.display.pages import write_page
 from toolkit.runs.folder import RunLike, complete_run
 from toolkit.runs.rescoring import up_to_date
+from toolkit.scoring.scores import Score
+from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
+
+_MOST_GROUPS = 40
+_MOST_LABELS = 20
+_UNREADABLE = "(unreadable)"
+
+
+@dataclass(frozen=True)
+class Slice:
+    name: str
+    key: str
+    groups: dict[str, Score]
+    left_out: int
+    """The number of smaller groups."""
+
+
+@dataclass(frozen=True)
+class Confusion:
+    answers: list[str]
+    counts: dict[str, list[int]]
+    """For each gold label, how often each answer was given."""
 
 
 def report(run: RunLike, out: Path | str | None = None) -> Path:
-    """Write the report, by default as report.html in the run folder, and return its path."""
+    """Write the report, by default as report.html in the run folder, and return its path.
+
+    Args:
+        run: A complete run, or its folder.
+        out: The HTML file to write.
+    """
     run = up_to_date(complete_run(run))
     record, task, statistics = run.record, run.task(), run.statistics()
     examples, predictions = run.examples(), run.predictions()
-    shown, rows = (
-        answer_type(task, record.protocol),
-        read_answers(task, examples, predictions, record.protocol),
-    )
+    shown = answer_type(task, record.protocol)
+    rows = read_answers(task, examples, predictions, record.protocol)
     answers, outlines = [row.answer for row in rows], shown.outlines(rows)
     groups = {
         name: [render(template, e) or "(none)" for e in examples] for name, template in task.slices.items()
     }
     groups |= shown.slices(outlines) if outlines else {}
-    key = slice_key(statistics, record.main_metric)
-    slices = [score_slice(name, values, statistics, key) for name, values in groups.items()] if key else []
+    key = _slice_key(statistics, record.main_metric)
+    slices = [_score_slice(name, values, statistics, key) for name, values in groups.items()] if key else []
     scores = statistics.per_example(key).tolist() if key else [math.nan] * len(examples)
 
     prompts = [p.prompt or _inputs(task, e) for e, p in zip(examples, predictions, strict=True)]
@@ -58,7 +87,7 @@ def report(run: RunLike, out: Path | str | None = None) -> Path:
         warnings=run.warnings(),
         description=task.description,
         slices=slices,
-        confusion=confusion(task.answer.labels, columns["gold"], answers),
+        confusion=_confusion(task.answer.labels, columns["gold"], answers),
         examples=columns,
     )
     return path
@@ -74,3 +103,36 @@ def _plain(value: Any) -> str:
     if isinstance(value, dict):
         return "".join(f"\n{name}: {text}" for name, text in value.items())
     return "".join(f"\n{text}" for text in value) if isinstance(value, list) else str(value)
+
+
+def _slice_key(statistics: Statistics, main_metric: str) -> str | None:
+    """The main metric or, if that has no meaning on part of the rows, the first that has."""
+    keys = sorted(statistics.keys(), key=lambda key: key != main_metric)
+    return next((key for key in keys if statistics[key].kind == "ratio"), None)
+
+
+def _score_slice(name: str, values: Sequence[str], statistics: Statistics, key: str) -> Slice:
+    rows: dict[str, list[int]] = defaultdict(list)
+    for position, value in enumerate(values):
+        rows[value].append(position)
+    shown = sorted(rows, key=lambda value: (-len(rows[value]), value))[:_MOST_GROUPS]
+    if all(value.isdecimal() for value in shown):
+        shown.sort(key=lambda value: (len(value), value))
+    # A small group can miss some folds, so its rows are pooled.
+    pooled = replace(statistics, folds=np.zeros_like(statistics.folds), by_key={key: statistics[key]})
+    parts = {value: pooled.subset(rows[value]) for value in shown}
+    scores = {value: part.score(key) for value, part in parts.items() if key in part}
+    return Slice(name, key, scores, len(rows) - len(shown))
+
+
+def _confusion(
+    labels: Sequence[str], golds: Sequence[str], answers: Sequence[str | None]
+) -> Confusion | None:
+    if not 0 < len(labels) <= _MOST_LABELS:
+        return None
+    given = [answer or _UNREADABLE for answer in answers]
+    pairs, in_gold, in_answers = Counter(zip(golds, given, strict=True)), set(golds), set(given)
+    columns = [label for label in [*labels, _UNREADABLE] if label in in_gold or label in in_answers]
+    return Confusion(
+        columns, {gold: [pairs[gold, label] for label in columns] for gold in labels if gold in in_gold}
+    )

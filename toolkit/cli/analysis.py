@@ -41,12 +41,12 @@ def compare(
     data_dir: DataDir = None,
 ) -> None:
     """Compare runs with the first: paired differences, and the examples fixed or broken."""
-    from toolkit.analysis import comparing
+    from toolkit.analysis import comparison
     from toolkit.analysis.comparison_tables import example_table, flat_table, score_tables
 
-    comparisons = comparing.compare(*runs, metrics=metric or (), leaderboard=leaderboard, data_dir=data_dir)
+    comparisons = comparison.compare(*runs, metrics=metric or (), leaderboard=leaderboard, data_dir=data_dir)
     if as_json:
-        print_json({"comparisons": [comparison.as_json() for comparison in comparisons]})
+        print_json({"comparisons": [each.as_json() for each in comparisons]})
         return
     tables = [flat_table(comparisons)] if style == "csv" else score_tables(comparisons)
     if style in ("table", "markdown"):
@@ -115,9 +115,9 @@ def check(
     By default: if its main metric is worse by more than 1 point, or worse at all with a paired p below 0.05.
     A given --tolerance or --alpha decides alone. Given both, either fails the run.
     """
-    from toolkit.analysis import comparing, gate_reports
+    from toolkit.analysis import gate, gate_reports
 
-    verdict = comparing.check(
+    verdict = gate.check(
         run,
         baseline,
         metrics=metric or (),

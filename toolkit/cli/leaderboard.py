@@ -57,19 +57,21 @@ def show(
     data_dir: DataDir = None,
 ) -> None:
     """Print a table for each task and split."""
-    from toolkit.leaderboard import views
+    from toolkit.leaderboard import tables
     from toolkit.leaderboard.board import load_leaderboard
 
     board = load_leaderboard(task, split, leaderboard=leaderboard, data_dir=data_dir)
     if as_json:
         print_json(board.as_json())
     elif style == "csv":
-        views.flat_table(board).print(out, style)
+        tables.flat_table(board).print(out, style)
     elif not board.rows:
         out.print("There are no results yet. Add one with `toolkit submit`.")
     else:
-        print_tables([*views.standing_tables(board, metric or ()), *views.overview_tables(board)], out, style)
-        remarks = [*views.LEGEND, *views.remarks(board, caveats=bool(task) or style != "table")]
+        print_tables(
+            [*tables.standing_tables(board, metric or ()), *tables.overview_tables(board)], out, style
+        )
+        remarks = [*tables.LEGEND, *tables.remarks(board, caveats=bool(task) or style != "table")]
         lead = {"table": "", "markdown": "- ", "latex": "% "}[style]
         escape = markdown_text if style == "markdown" else one_line
         print("", *(lead + escape(line) for line in remarks), sep="\n")
@@ -91,7 +93,7 @@ def verify(
     device: Device = None,
 ) -> None:
     """Recompute every submitted score from its outputs. Exit 1 on any mismatch, or if none is verified."""
-    from toolkit.leaderboard.audit import verify_leaderboard
+    from toolkit.leaderboard.verification import verify_leaderboard
 
     outcomes = verify_leaderboard(
         submissions or (),

@@ -1,37 +1,30 @@
 """The leaderboard, from submissions and reported figures. It fetches nothing and loads no model."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from statistics import fmean
 
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, did_you_mean
-from toolkit.core.records import Runtime
+from toolkit.core.hashing import digest
 from toolkit.display.tables import one_line
-from toolkit.leaderboard.folders import boards, read_in_place, reported_files, submission_folders
-from toolkit.leaderboard.groups import overall_rows
-from toolkit.leaderboard.ranking import assign_ranks, in_order, paired_separation
+from toolkit.leaderboard.lookup import board_folders, read_in_place, submission_folders
 from toolkit.leaderboard.reported import reported_rows
-from toolkit.leaderboard.rows import Figure, Row, Setting, Standing
-from toolkit.leaderboard.shipped import pinned_fingerprint, shipped_groups, shipped_task
+from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task, pinned_fingerprint
+from toolkit.leaderboard.standings import (
+    OVERALL,
+    Figure,
+    Leaderboard,
+    Row,
+    Setting,
+    ranked_standing,
+)
 from toolkit.leaderboard.submission import Submission
-from toolkit.leaderboard.verification import Verification, Verifier
+from toolkit.leaderboard.verification import Verification, Verified, Verifier
 from toolkit.runs.record import RunWarning
 from toolkit.specs.lookup import spec_names
-
-
-@dataclass(frozen=True)
-class Leaderboard:
-    standings: list[Standing]
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for standing in self.standings for row in standing.rows]
-
-    def as_json(self) -> dict[str, Any]:
-        return {"rows": [row.as_json() for row in self.rows]}
 
 
 def load_leaderboard(
@@ -41,21 +34,26 @@ def load_leaderboard(
     leaderboard: Path | str | None = None,
     data_dir: Path | str | None = None,
 ) -> Leaderboard:
-    """Every table, or those of one task or group. Scores that need no model are recomputed, once."""
-    roots = boards(leaderboard)
-    group = shipped_groups().get(task or "")
+    """Every table, or those of one task or group. Scores that need no model are recomputed, once.
+
+    Args:
+        task: Only this task, or this group and its members.
+        split: Only this split.
+        leaderboard: This folder alone. By default, ./leaderboard laid over the packaged one.
+        data_dir: The folder of the data sets. Nothing is fetched: without its data, a row is unverified.
+    """
+    roots = board_folders(leaderboard)
+    group = builtin_groups().get(task or "")
     tasks = {task, *(group.tasks if group else ())}
-    verifier = Verifier(Runtime(data_dir=Path(data_dir) if data_dir else None))
+    verifier = Verifier(data_dir)
 
     def is_wanted(name: str) -> bool:
         return task is None or name in tasks
 
     submissions = (each for each in _readable(roots) if is_wanted(each.record.task))
-    rows = [_submitted_row(submission, verifier.recall(submission)) for submission in submissions]
-    rows += list(overall_rows(rows))
-    rows += [
-        row for file in reported_files(roots) for row in reported_rows(file) if is_wanted(row.setting.task)
-    ]
+    rows = [_submitted_row(submission, verifier.cached(submission)) for submission in submissions]
+    rows += list(_overall_rows(rows))
+    rows += [row for row in reported_rows(roots) if is_wanted(row.setting.task)]
     if task and not rows and task not in spec_names("tasks"):
         raise InputError(f"There is no task '{task}'. {did_you_mean(task, spec_names('tasks'))}")
 
@@ -63,12 +61,8 @@ def load_leaderboard(
     for row in rows:
         if split in (None, row.setting.split):
             by_setting[row.setting].append(row)
-    standings = [
-        Standing(setting, in_order(by_setting[setting])) for setting in sorted(by_setting, key=_order)
-    ]
-    for standing in standings:
-        assign_ranks(standing.rows, paired_separation(verifier))
-    return Leaderboard(standings)
+    settings = sorted(by_setting, key=_order)
+    return Leaderboard([ranked_standing(setting, by_setting[setting], verifier) for setting in settings])
 
 
 def _readable(roots: Sequence[Path]) -> Iterator[Submission]:
@@ -80,8 +74,8 @@ def _readable(roots: Sequence[Path]) -> Iterator[Submission]:
 
 
 def _submitted_row(submission: Submission, outcome: Verification) -> Row:
-    record = submission.record
-    is_official = record.data.fingerprint == pinned_fingerprint(record.task, record.split)
+    record, fingerprint = submission.record, submission.record.data.fingerprint
+    is_official = fingerprint == pinned_fingerprint(record.task, record.split)
     metrics = {key: Figure(claim.value, claim.low, claim.high) for key, claim in record.scores.items()}
     metrics |= {
         key: Figure(score.value, score.low, score.high, verified=True, n=score.n)
@@ -89,9 +83,7 @@ def _submitted_row(submission: Submission, outcome: Verification) -> Row:
     }
     failed = RunWarning(kind="failed", message="Fails `toolkit leaderboard verify`.")
     return Row(
-        Setting(
-            record.task, record.split, "" if is_official else record.data.fingerprint, record.reading.protocol
-        ),
+        Setting(record.task, record.split, "" if is_official else fingerprint, record.reading.protocol),
         record.name,
         "verified" if outcome.status == "verified" else "unverified",
         record.main_metric,
@@ -100,14 +92,49 @@ def _submitted_row(submission: Submission, outcome: Verification) -> Row:
         warnings=[failed, *outcome.warnings] if outcome.problems else outcome.warnings,
         notes=list(dict.fromkeys(outcome.skipped.values())),
         provenance=record.provenance,
-        parts=[(submission.folder, outcome.key)],
+        parts=[Verified(submission.folder, outcome.key)],
     )
 
 
 def _order(setting: Setting) -> tuple[object, ...]:
     """A group stands before its members, and a task's usual split before its others."""
-    for name, group in shipped_groups().items():
+    for name, group in builtin_groups().items():
         if setting.task in (members := [name, *group.tasks]):
             return name, members.index(setting.task), setting
-    task = shipped_task(setting.task)
+    task = find_builtin_task(setting.task)
     return setting.task, int(not task or setting.split != task.data.default_split), setting
+
+
+def _overall_rows(submitted: Sequence[Row]) -> Iterator[Row]:
+    """For each group, the mean of its members' main metrics, for the systems that have them all."""
+    by_system: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
+    for row in submitted:
+        task = find_builtin_task(row.setting.task)
+        if task and row.main and row.setting.split == task.data.default_split:
+            by_system[row.system, row.setting.protocol][task.name] = row
+    for name, group in builtin_groups().items():
+        for rows in by_system.values():
+            if all(task in rows for task in group.tasks):
+                yield _overall(name, [rows[task] for task in group.tasks])
+
+
+def _overall(name: str, members: Sequence[Row]) -> Row:
+    fingerprints = [member.setting.fingerprint for member in members]
+    splits = "+".join(dict.fromkeys(member.setting.split for member in members))
+    figures = [member.metrics[member.main_metric] for member in members]
+    verified = all(member.status == "verified" for member in members)
+    value = fmean(figure.value for figure in figures)
+    # The tasks are independent, so the margins add in quadrature.
+    below = math.hypot(*(each.value - each.low for each in figures if each.low is not None)) / len(figures)
+    above = math.hypot(*(each.high - each.value for each in figures if each.high is not None)) / len(figures)
+    return Row(
+        Setting(name, splits, digest(fingerprints) if any(fingerprints) else "", members[0].setting.protocol),
+        members[0].system,
+        "verified" if verified else "unverified",
+        OVERALL,
+        {OVERALL: Figure(value, value - below, value + above, verified)},
+        n=sum(member.n or 0 for member in members),
+        warnings=[warning.in_group(member.setting.task) for member in members for warning in member.warnings],
+        notes=[] if verified else ["Not all of its tasks are verified."],
+        parts=[part for member in members for part in member.parts],
+    )

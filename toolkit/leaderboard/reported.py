@@ -1,13 +1,13 @@
 """Figures from papers, kept as the tables that they were printed in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from toolkit.leaderboard.rows import OVERALL, Figure, Row, Setting
-from toolkit.leaderboard.shipped import shipped_groups, shipped_task
+from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task
+from toolkit.leaderboard.standings import OVERALL, Figure, Row, Setting
 from toolkit.specs.base import Strict
 from toolkit.specs.documents import read_document
 from toolkit.specs.validation import Layer, validate
@@ -38,7 +38,13 @@ class Publication(Strict):
     tables: list[ReportedTable]
 
 
-def reported_rows(path: Path) -> Iterator[Row]:
+def reported_rows(roots: Sequence[Path]) -> Iterator[Row]:
+    """A later leaderboard's file takes the place of an earlier one's of the same name."""
+    files = {path.name: path for root in roots for path in root.glob("reported/*.yaml")}
+    return (row for name in sorted(files) for row in _rows(files[name]))
+
+
+def _rows(path: Path) -> Iterator[Row]:
     document = read_document(path)
     publication = validate(Publication, [Layer(str(path), document.content, document.lines)])
     for table in publication.tables:
@@ -66,6 +72,6 @@ def _by_task(columns: list[str], values: list[float | None]) -> dict[str, dict[s
 
 
 def _main_metric(name: str) -> str | None:
-    if task := shipped_task(name):
+    if task := find_builtin_task(name):
         return task.main_metric
-    return OVERALL if name in shipped_groups() else None
+    return OVERALL if name in builtin_groups() else None

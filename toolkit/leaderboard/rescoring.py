@@ -1,36 +1,94 @@
-"""Scoring a submission's outputs afresh, by built-in rules and against the data at hand."""
+"""Scoring a submission's outputs afresh, by the built-in tasks and metrics alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from toolkit.answers.interface import answer_type
+from toolkit.answers.storing import Storage
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
-from toolkit.core.records import Example, Prediction, Runtime
+from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.data.examples import load_corpus
-from toolkit.leaderboard.shipped import pinned_fingerprint
-from toolkit.leaderboard.submission import Submission, SubmissionRecord
+from toolkit.leaderboard.submission import Reading, Submission, SubmissionRecord
 from toolkit.runs.record import RunWarning
 from toolkit.runs.signatures import metric_behind
-from toolkit.runs.warnings import about_capped, about_data, about_unreadable
+from toolkit.runs.warnings import about_capped, about_data, about_unreadable, as_warnings
 from toolkit.scoring.measuring import score_predictions
 from toolkit.scoring.registry import signature
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
+from toolkit.specs.builtin import builtin_files
+from toolkit.specs.lookup import builtin_task, load_group
 from toolkit.specs.metric import Metric
-from toolkit.specs.task import Task
+from toolkit.specs.task import Group, Task
 
 
-class NotAtHandError(InputError):
+class UnverifiableError(InputError):
     """What rescoring needs is absent, through no fault of the submission."""
 
 
 @dataclass(frozen=True)
 class Rescored:
+    storage: Storage
     predictions: Sequence[Prediction]
     scores: Scores
     statistics: Statistics
+
+
+@cache
+def builtin_groups() -> dict[str, Group]:
+    return {name: group for name, file in builtin_files("tasks").items() if (group := load_group(file))}
+
+
+@cache
+def find_builtin_task(name: str, variant: str | None = None) -> Task | None:
+    return (
+        builtin_task(name, variant)
+        if name in builtin_files("tasks") and name not in builtin_groups()
+        else None
+    )
+
+
+def pinned_fingerprint(task: str, split: str) -> str | None:
+    spec = find_builtin_task(task)
+    return source.fingerprint if spec and (source := spec.data.splits.get(split)) else None
+
+
+def task_as_submitted(record: SubmissionRecord) -> Task:
+    """The built-in task, reading outputs as the submission says."""
+    if not (task := find_builtin_task(record.task, record.reading.variant)):
+        raise InputError(
+            f"'{record.task}' is not a built-in task, so a submission for it cannot be rescored."
+        )
+    answer = task.answer.model_copy(update=record.reading.model_dump(include={"marker", "calculator"}))
+    return task.model_copy(update={"answer": answer})
+
+
+def reading_of(task: Task, protocol: ScoringProtocol) -> Reading:
+    """The settings under which the built-in task of this name reads outputs as this one does."""
+    variant = task.variant
+    if usual := find_builtin_task(task.name):
+        names = [usual.variant, *(usual.variants or ())]
+        differing = {name: _differences(task, builtin_task(task.name, name)) for name in names}
+        variant = min(differing, key=lambda name: (len(differing[name]), name != task.variant))
+        if keys := differing[variant]:
+            raise InputError(
+                f"The run changes {' and '.join(keys)} of {task.name}, and the leaderboard scores by the "
+                "built-in rules alone. Score its predictions again without that change."
+            )
+    return Reading(
+        variant=variant, marker=task.answer.marker, calculator=task.answer.calculator, protocol=protocol
+    )
+
+
+def _differences(task: Task, other: Task) -> list[str]:
+    own, theirs = (
+        each.answer.model_dump(exclude={"marker", "calculator", "choose"}) for each in (task, other)
+    )
+    keys = [f"answer.{key}" for key in own if own[key] != theirs[key]]
+    return keys if task.data.folds == other.data.folds else [*keys, "data.folds"]
 
 
 def claimed_metrics(record: SubmissionRecord) -> dict[str, Metric]:
@@ -67,11 +125,29 @@ def warnings_of(record: SubmissionRecord, rescored: Rescored | None) -> list[Run
     if rescored:
         found["unreadable"] = about_unreadable(rescored.scores.unreadable_answers, rows)
         kept = [warning for warning in kept if warning.kind != "unreadable"]
-    fresh = (RunWarning(kind=kind, message=text) for kind, texts in found.items() for text in texts)
-    return list(dict.fromkeys([*kept, *fresh]))
+    return list(dict.fromkeys([*kept, *as_warnings(found)]))
 
 
-def corpus_for(task: Task, record: SubmissionRecord, data_dir: Path | None, download: bool) -> list[str]:
+def rescore(
+    submission: Submission,
+    examples: Sequence[Example],
+    metrics: Sequence[Metric],
+    runtime: Runtime,
+    download: bool = True,
+) -> Rescored:
+    record, protocol = submission.record, submission.record.reading.protocol
+    task = task_as_submitted(record)
+    storage = answer_type(task).storage(_corpus(task, record, runtime.data_dir, download), protocol)
+    if len(outputs := submission.outputs) != len(examples):
+        raise InputError(f"It has {len(outputs):,} outputs, but the split has {len(examples):,} rows.")
+    predictions = list(map(storage.unpack, examples, outputs))
+    scored = score_predictions(
+        task, examples, predictions, metrics=metrics, protocol=protocol, runtime=runtime
+    )
+    return Rescored(storage, predictions, *scored)
+
+
+def _corpus(task: Task, record: SubmissionRecord, data_dir: Path | None, download: bool) -> list[str]:
     if record.data.corpus is None:
         return []
     if task.data.corpus is None:
@@ -79,31 +155,7 @@ def corpus_for(task: Task, record: SubmissionRecord, data_dir: Path | None, down
     try:
         corpus = load_corpus(task, record.split, data_dir, download=download)
     except ToolkitError as error:
-        raise NotAtHandError(str(error)) from None
+        raise UnverifiableError(str(error)) from None
     if digest(corpus) != record.data.corpus:
-        raise NotAtHandError("Its facts come from another corpus than the one at hand.")
+        raise UnverifiableError("Its facts come from another corpus than the one at hand.")
     return corpus
-
-
-def rescore(
-    submission: Submission,
-    task: Task,
-    examples: Sequence[Example],
-    corpus: Sequence[str],
-    metrics: Sequence[Metric],
-    runtime: Runtime,
-) -> Rescored:
-    outputs = submission.outputs
-    if len(outputs) != len(examples):
-        raise InputError(f"It has {len(outputs):,} outputs, but the split has {len(examples):,} rows.")
-    storage = answer_type(task).storage(corpus, submission.record.reading.protocol)
-    predictions = list(map(storage.unpack, examples, outputs))
-    scores, statistics = score_predictions(
-        task,
-        examples,
-        predictions,
-        metrics=metrics,
-        protocol=submission.record.reading.protocol,
-        runtime=runtime,
-    )
-    return Rescored(predictions, scores, statistics)

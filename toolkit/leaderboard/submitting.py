@@ -1,8 +1,6 @@
 """From a run folder to a submission."""
 
-import shlex
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,12 +8,11 @@ from toolkit.answers.interface import answer_type
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
-from toolkit.core.records import Runtime
 from toolkit.data.examples import SAMPLE, load_corpus
 from toolkit.data.sources import data_folder
-from toolkit.leaderboard.folders import LOCAL, submission_folder
+from toolkit.leaderboard.lookup import LOCAL, submission_folder
 from toolkit.leaderboard.provenance import describe, public_warnings
-from toolkit.leaderboard.shipped import reading_of, shipped_task
+from toolkit.leaderboard.rescoring import find_builtin_task, reading_of
 from toolkit.leaderboard.submission import (
     MAX_NAME,
     Claim,
@@ -44,17 +41,28 @@ def submit(
     data_dir: Path | str | None = None,
     force: bool = False,
 ) -> Path:
-    """Write a complete run as a submission under ./leaderboard, and return its folder."""
+    """Write a complete run as a submission under ./leaderboard, and return its folder.
+
+    Args:
+        run: A run or its folder. It must cover a whole split.
+        name: The system's name, the same on every task.
+        description: A sentence on the system.
+        training_data: What it was trained on, if the run does not say.
+        precision: Such as bfloat16, if the run does not say.
+        leaderboard: The folder to write under, in place of ./leaderboard.
+        data_dir: The folder of the data sets. By default, the one that the run used.
+        force: Whether to replace a different submission of this name.
+    """
     name = name.strip()
     if not (0 < len(name) <= MAX_NAME and name.isprintable()):
         raise InputError(f"A submission's name is one line of 1 to {MAX_NAME} printable characters.")
     run = up_to_date(complete_run(run))
     _require_eligible(run)
-    runtime = Runtime(data_dir=data_folder(Path(data_dir) if data_dir else None) or _data_folder_of(run))
+    data_dir = data_folder(Path(data_dir) if data_dir else None) or _data_folder_of(run)
     provenance = describe(run.record, run.task(), description, training_data, precision)
-    submission = _build(run, name, provenance, Path(leaderboard or LOCAL), runtime)
+    submission = _build(run, name, provenance, Path(leaderboard or LOCAL), data_dir)
 
-    outcome = Verifier(runtime).verify(submission)
+    outcome = Verifier(data_dir).verify(submission)
     if outcome.problems:
         raise InputError(
             f"{run.folder} would fail verification. {' '.join(outcome.problems)} Score it again."
@@ -83,18 +91,16 @@ def _require_eligible(run: Run) -> None:
 
 
 def _data_folder_of(run: Run) -> Path | None:
-    named = (
-        Path(word) for option, word in pairwise(shlex.split(run.record.command)) if option == "--data-dir"
-    )
+    named = map(Path, run.record.given("--data-dir"))
     return next((folder for folder in named if folder.is_dir()), None)
 
 
-def _build(run: Run, name: str, provenance: Provenance, board: Path, runtime: Runtime) -> Submission:
+def _build(run: Run, name: str, provenance: Provenance, board: Path, data_dir: Path | None) -> Submission:
     record, own_task, predictions = run.record, run.task(), run.predictions()
-    task = shipped_task(record.task) or own_task
+    task = find_builtin_task(record.task) or own_task
     storage = answer_type(task).storage
     uses_corpus = task.data.corpus and any(map(storage.quotes_corpus, predictions))
-    corpus = load_corpus(task, record.split, runtime.data_dir) if uses_corpus else []
+    corpus = load_corpus(task, record.split, data_dir) if uses_corpus else []
     text = outputs_text(map(storage(corpus, record.protocol).pack, run.examples(), predictions))
     unsealed = SubmissionRecord(
         name=name,
@@ -117,17 +123,15 @@ def _build(run: Run, name: str, provenance: Provenance, board: Path, runtime: Ru
 
 
 def _claims(run: Run) -> dict[str, Claim]:
-    record, scores = run.record, run.record.scores
-    claims = {
-        key: Claim(**score.model_dump(include={"value", "low", "high"}), signature=scores.signatures[key])
-        for key, score in scores.metrics.items()
-    }
+    signatures = run.record.scores.signatures
     kept = {
-        key: claim for key, claim in claims.items() if metric_behind(key, claim.signature, record.protocol)
+        key: Claim(value=score.value, low=score.low, high=score.high, signature=signatures[key])
+        for key, score in run.metrics.items()
+        if metric_behind(key, signatures[key], run.record.protocol)
     }
     if not kept:
         raise InputError(f"{run.folder} cannot be submitted: none of its scores is from a built-in metric.")
-    if dropped := [key for key in claims if key not in kept]:
+    if dropped := [key for key in run.metrics if key not in kept]:
         say(f"Left out, as no built-in metric can recompute them: {', '.join(dropped)}.", "yellow")
     return kept
 

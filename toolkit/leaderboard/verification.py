@@ -1,33 +1,39 @@
 """Whether a submission's scores follow from its outputs."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
-from statistics import median
-from typing import Literal
+from pathlib import Path
+from statistics import fmean, median
+from typing import Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field, RootModel, ValidationError, computed_field
 
 from toolkit.answers.interface import answer_type
+from toolkit.core.console import progress
 from toolkit.core.errors import InputError, ToolkitError
-from toolkit.core.hashing import digest
+from toolkit.core.files import write_text
+from toolkit.core.hashing import digest, digest_all, digest_file
+from toolkit.core.places import BUILTIN, cache_dir
 from toolkit.core.records import Dataset, Example, Runtime
 from toolkit.data.examples import SAMPLE, files_at_hand, load_dataset
 from toolkit.data.sources import data_folder
-from toolkit.leaderboard import memory
+from toolkit.leaderboard.lookup import board_folders, read_in_place, submission_folders
 from toolkit.leaderboard.rescoring import (
-    NotAtHandError,
     Rescored,
+    UnverifiableError,
     claimed_metrics,
-    corpus_for,
+    find_builtin_task,
     older_keys,
     rescore,
+    task_as_submitted,
     warnings_of,
 )
-from toolkit.leaderboard.shipped import shipped_task, task_reading
 from toolkit.leaderboard.submission import Claim, Submission, hash_outputs
 from toolkit.runs.record import RunWarning
 from toolkit.runs.signatures import older_rules
-from toolkit.runs.warnings import DISQUALIFYING
+from toolkit.runs.warnings import DISQUALIFYING, as_warnings
+from toolkit.scoring.paired import Difference, paired_test
 from toolkit.scoring.registry import uses_model
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
@@ -35,6 +41,8 @@ from toolkit.specs.lookup import builtin_task
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
 
+Cached = TypeVar("Cached", bound=BaseModel)
+_PACKAGE = Path(__file__).parent.parent
 # In points. A model's float32 arithmetic differs a little from one processor to the next.
 _TOLERANCE, _MODEL_TOLERANCE = 1e-6, 0.02
 
@@ -51,7 +59,7 @@ class Verification(BaseModel):
     """What a reader should know even though the scores are right."""
     status: Literal["verified", "unverified", "failed"] = "unverified"
     key: str = ""
-    """Under which its per-example statistics are remembered."""
+    """Under which its per-example statistics are cached."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -59,10 +67,9 @@ class Verification(BaseModel):
         return [warning.message for warning in flagged(self.warnings)]
 
     def remarks(self) -> list[str]:
-        keys = {
-            cause: [key for key in self.skipped if self.skipped[key] == cause]
-            for cause in self.skipped.values()
-        }
+        keys = defaultdict(list)
+        for key, cause in self.skipped.items():
+            keys[cause].append(key)
         skipped = [f"Not recomputed: {', '.join(keys[cause])}. {cause}" for cause in keys]
         moved = [
             f"{key} was {value:.2f} under older rules, and is {self.recomputed[key].value:.2f} now."
@@ -72,22 +79,77 @@ class Verification(BaseModel):
         return [*self.problems, *skipped, *moved, *self.flags]
 
 
+class Verified(NamedTuple):
+    """A submission's folder, and the key of its verification."""
+
+    folder: Path
+    key: str
+
+
 def flagged(warnings: Sequence[RunWarning]) -> list[RunWarning]:
     """A note needs no flag, nor do results on unofficial data: they stand in a table that says so."""
     return [warning for warning in warnings if warning.kind not in ("note", "unofficial_data")]
 
 
+def verify_leaderboard(
+    submissions: Sequence[Path | str] = (),
+    *,
+    leaderboard: Path | str | None = None,
+    data_dir: Path | str | None = None,
+    device: str | None = None,
+    download: bool = True,
+    models: bool = True,
+) -> dict[Path, Verification]:
+    """Rescore the submissions under these folders or, by default, under ./leaderboard or the packaged one.
+
+    Args:
+        submissions: Folders that hold submissions, at any depth.
+        leaderboard: The leaderboard's folder, in place of the default.
+        data_dir: The folder of the data sets.
+        device: Where a metric's model runs.
+        download: Whether to fetch the data that is not at hand.
+        models: Whether to recompute the scores that need a model too.
+    """
+    board = [] if submissions and leaderboard is None else board_folders(leaderboard)[-1:]
+    folders = []
+    for root in [*map(Path, submissions)] or board:
+        if not (found := submission_folders([root])):
+            raise InputError(f"{root}: there is no submission in this folder.")
+        folders += found
+    verifier = Verifier(data_dir, device, download, models)
+    outcomes = {}
+    with progress("Verifying", len(folders)) as advance:
+        for folder in folders:
+            try:
+                submission = read_in_place(folder, board)
+            except InputError as error:
+                outcomes[folder] = Verification(status="failed", problems=[str(error)])
+            else:
+                outcomes[folder] = verifier.verify(submission)
+            advance(1)
+    return outcomes
+
+
 class Verifier:
-    def __init__(self, runtime: Runtime, *, download: bool = False, models: bool = False) -> None:
-        data_folder(runtime.data_dir)  # A mistyped folder is bad input, not missing data.
-        self._runtime, self._download, self._models = runtime, download, models
+    """Its outcomes and paired tests are cached, under hashes of all that decides them."""
+
+    def __init__(
+        self,
+        data_dir: Path | str | None,
+        device: str | None = None,
+        download: bool = False,
+        models: bool = False,
+    ) -> None:
+        self._runtime = Runtime(device=device, data_dir=Path(data_dir) if data_dir else None)
+        data_folder(self._runtime.data_dir)  # A mistyped folder is bad input, not missing data.
+        self._download, self._models = download, models
         # Submissions come sorted by task, so one split at a time is in memory.
         self._dataset = lru_cache(maxsize=1)(self._load_dataset)
         self._data_stamp = cache(self._stamp_data)
 
-    def recall(self, submission: Submission) -> Verification:
-        """The outcome for this same content, data and code, if it is remembered. Otherwise a new one."""
-        return memory.recall(self._key(submission), Verification) or self.verify(submission)
+    def cached(self, submission: Submission) -> Verification:
+        """The earlier outcome for this same content, data and code, or else a new one."""
+        return _read_cache(self._key(submission), Verification) or self.verify(submission)
 
     def verify(self, submission: Submission) -> Verification:
         record, statistics = submission.record, None
@@ -98,7 +160,7 @@ class Verifier:
         )
         try:
             statistics = self._rescore(submission, outcome)
-        except NotAtHandError as error:
+        except UnverifiableError as error:
             outcome.skipped = dict.fromkeys(submission.record.scores, str(error))
         except InputError as error:
             outcome.problems.append(str(error))
@@ -110,38 +172,54 @@ class Verifier:
             outcome.status = "verified"
         outcome.key = self._key(submission)
         if statistics is not None and outcome.status == "verified":
-            memory.keep_statistics(outcome.key, statistics)
-        memory.keep(outcome.key, outcome)
+            statistics.save(_cache_file(outcome.key, ".npz"))
+        write_text(_cache_file(outcome.key), outcome.model_dump_json())
         return outcome
+
+    def difference(self, first: Verified, second: Verified) -> Difference:
+        """The paired test on their main metric."""
+        key = digest([first.key, second.key])
+        if not (found := _read_cache(key, RootModel[Difference])):
+            metric = Submission.read(first.folder).record.main_metric
+            found = RootModel[Difference](
+                paired_test(self._statistics(first), self._statistics(second), metric)
+            )
+            write_text(_cache_file(key), found.model_dump_json())
+        return found.root
+
+    def _statistics(self, entry: Verified) -> Statistics:
+        try:
+            return Statistics.load(_cache_file(entry.key, ".npz"))
+        except InputError:  # The cache was cleared in part, or damaged.
+            return Statistics.load(_cache_file(self.verify(Submission.read(entry.folder)).key, ".npz"))
 
     def _rescore(self, submission: Submission, outcome: Verification) -> Statistics:
         record = submission.record
         outputs = submission.outputs  # A malformed file fails even without the data.
-        if not (usual := shipped_task(record.task)):
-            raise NotAtHandError(f"'{record.task}' is not a built-in task.")
+        if not (usual := find_builtin_task(record.task)):
+            raise UnverifiableError(f"'{record.task}' is not a built-in task.")
         if record.split == SAMPLE or record.split not in usual.data.splits:
             raise InputError(f"{record.task} has no leaderboard for a split '{record.split}'.")
         if record.main_metric != usual.main_metric:
             raise InputError(
                 f"The main metric of {record.task} is {usual.main_metric}, not {record.main_metric}."
             )
-        task, metrics = task_reading(record.task, record.reading), claimed_metrics(record)
+        task, metrics = task_as_submitted(record), claimed_metrics(record)
 
         if isinstance(dataset := self._dataset(record.task, record.split), str):
-            raise NotAtHandError(dataset)
+            raise UnverifiableError(dataset)
         if dataset.fingerprint != record.data.fingerprint:
             fingerprints = f"{record.data.fingerprint:.8}, not {dataset.fingerprint:.8}"
-            raise NotAtHandError(f"It was scored on other data than is at hand (fingerprint {fingerprints}).")
-        corpus = corpus_for(task, record, self._runtime.data_dir, self._download)
+            raise UnverifiableError(
+                f"It was scored on other data than is at hand (fingerprint {fingerprints})."
+            )
         wanted = [metric for metric in metrics.values() if self._models or not uses_model(metric)]
-        rescored = rescore(submission, task, dataset.examples, corpus, wanted, self._runtime)
+        rescored = rescore(submission, dataset.examples, wanted, self._runtime, self._download)
 
         _compare(record.scores, metrics, rescored, outcome)
-        outcome.warnings = warnings_of(record, rescored)
-        for message in _copying(task, dataset.examples, rescored):
-            outcome.warnings.append(RunWarning(kind="possible_copy", message=message))
-        found = answer_type(task).storage(corpus, record.reading.protocol).warnings(dataset.examples, outputs)
-        outcome.warnings += [RunWarning(kind=kind, message=message) for kind, message in found.items()]
+        found = {"possible_copy": _copying(task, dataset.examples, rescored)}
+        found |= {kind: [text] for kind, text in rescored.storage.warnings(dataset.examples, outputs).items()}
+        outcome.warnings = [*warnings_of(record, rescored), *as_warnings(found)]
         return rescored.statistics
 
     def _load_dataset(self, name: str, split: str) -> Dataset | str:
@@ -158,13 +236,36 @@ class Verifier:
             self._data_stamp.cache_clear()
         content = record.expected_checksum(), record.checksum, hash_outputs(submission.outputs_text)
         counts = record.provenance.counts
-        return digest([content, counts, self._data_stamp(record.task, record.split), memory.code_stamp()])
+        return digest([content, counts, self._data_stamp(record.task, record.split), _code_stamp()])
 
     def _stamp_data(self, name: str, split: str) -> list[object]:
-        task = shipped_task(name)
+        """Changes whenever a file does. Data files are too large to hash on every `show`."""
+        task = find_builtin_task(name)
         if not task or split not in task.data.splits:
             return []
-        return [memory.file_stamp(file) for file in files_at_hand(task, split, self._runtime.data_dir)]
+        files = {
+            str(file.resolve()): file.stat() for file in files_at_hand(task, split, self._runtime.data_dir)
+        }
+        return [(path, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for path, each in files.items()]
+
+
+@cache
+def _code_stamp() -> str:
+    """Of all that decides a score: the code, its registries, and the built-in tasks and metrics."""
+    files = [*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("entries.toml")]
+    files += [*BUILTIN.glob("tasks/*.yaml"), *BUILTIN.glob("metrics/*.yaml")]
+    return digest_all(map(digest_file, sorted(files)))
+
+
+def _cache_file(key: str, suffix: str = ".json") -> Path:
+    return cache_dir("leaderboard") / f"{key}{suffix}"
+
+
+def _read_cache(key: str, kind: type[Cached]) -> Cached | None:
+    try:
+        return kind.model_validate_json(_cache_file(key).read_bytes())
+    except (OSError, ValidationError):
+        return None
 
 
 def _compare(
@@ -200,16 +301,13 @@ def _figures(score: Claim | Score) -> str:
 
 def _copying(task: Task, examples: Sequence[Example], rescored: Rescored) -> list[str]:
     """A right label is the gold by nature, so there only a near-perfect score tells. Prose rarely is."""
-
     answers = answer_type(task)
 
     def words(text: str) -> list[str]:
         return text.casefold().removeprefix(f"{answers.line_marker} =").replace(";", " ").split()
 
     pairs = zip(examples, rescored.predictions, strict=True)
-    copied = sum(words(example.gold) == words(prediction.output) for example, prediction in pairs) / len(
-        examples
-    )
+    copied = fmean(words(example.gold) == words(prediction.output) for example, prediction in pairs)
     is_prose = not answers.is_short and median(len(words(e.gold)) for e in examples) > 3
     if copied >= (0.5 if is_prose else 0.99):
         return [f"Possible copy of the gold: {copied:.1%} of its outputs are the gold word for word."]

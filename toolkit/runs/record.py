@@ -1,5 +1,7 @@
 """The content of run.json."""
 
+import shlex
+from itertools import pairwise
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -76,3 +78,7 @@ class RunRecord(BaseModel):
     scores: Scores = Field(default_factory=Scores)
     warnings: list[RunWarning] | None = None
     """None in a record of release 0.1.0, for which `Run.warnings` finds them."""
+
+    def given(self, option: str) -> list[str]:
+        """The values that its command gives this option."""
+        return [word for previous, word in pairwise(shlex.split(self.command)) if previous == option]

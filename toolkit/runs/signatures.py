@@ -1,18 +1,17 @@
 """Which of today's metrics stands behind a stored score."""
 
 import re
-import shlex
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import chain, pairwise
+from itertools import chain
 
 from toolkit.answers import reading as answers
 from toolkit.core.errors import InputError
-from toolkit.core.places import BUILTIN
 from toolkit.core.records import ScoringProtocol
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.scoring.registry import metric_keys, signature
+from toolkit.specs.builtin import builtin_files
 from toolkit.specs.lookup import load_metric
 from toolkit.specs.metric import Metric
 
@@ -46,8 +45,7 @@ def outdated_scores(record: RunRecord) -> Iterator[tuple[str, Metric | None]]:
 
 
 def _named_metrics(record: RunRecord) -> Iterator[Metric]:
-    given = [word for option, word in pairwise(shlex.split(record.command)) if option == "--metric"]
-    for name in given or record.task_spec["metrics"]:
+    for name in record.given("--metric") or record.task_spec["metrics"]:
         with suppress(InputError):
             yield load_metric(name)
 
@@ -72,4 +70,4 @@ def _parse(text: str) -> tuple[tuple[int, int], dict[str, str]]:
 
 @cache
 def _builtin_metrics() -> list[Metric]:
-    return [load_metric(file) for file in sorted((BUILTIN / "metrics").glob("[!_]*.yaml"))]
+    return [load_metric(file) for file in builtin_files("metrics").values()]

@@ -1,6 +1,7 @@
 """Telling built-in specs from the user's files of the same names."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,12 @@ PREFIX = "builtin:"
 
 def is_builtin_folder(folder: Path) -> bool:
     return folder.resolve() in [(BUILTIN / kind).resolve() for kind in ("tasks", "models", "metrics")]
+
+
+@cache
+def builtin_files(kind: str) -> dict[str, Path]:
+    """By name, without those that are only there to be extended."""
+    return {file.stem: file for file in sorted((BUILTIN / kind).glob("[!_]*.yaml"))}
 
 
 def is_builtin_name(kind: str, name: str) -> bool:

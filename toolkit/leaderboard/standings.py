@@ -1,16 +1,18 @@
-"""A line of the leaderboard, and the table that it stands in."""
+"""The leaderboard's tables: their rows, and how those are ranked."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from toolkit.leaderboard.shipped import pinned_fingerprint, shipped_groups, shipped_task
+from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task, pinned_fingerprint
 from toolkit.leaderboard.submission import Provenance
-from toolkit.leaderboard.verification import flagged
+from toolkit.leaderboard.verification import Verified, Verifier, flagged
 from toolkit.runs.record import RunWarning
 
 OVERALL = "overall"
 """The key of a group's score."""
+_TIE_LEVEL = 0.05
 
 
 class Setting(NamedTuple):
@@ -53,8 +55,8 @@ class Row:
     source: str = ""
     citation: str = ""
     provenance: Provenance | None = None
-    parts: list[tuple[Path, str]] = field(default_factory=list)
-    """The folder and the verification key of each submission behind it. A group's row has several."""
+    parts: list[Verified] = field(default_factory=list)
+    """The submissions behind it. A group's row has several."""
 
     @property
     def flags(self) -> list[str]:
@@ -150,9 +152,56 @@ class Standing:
 
     @property
     def description(self) -> str:
-        spec = shipped_task(self.setting.task) or shipped_groups().get(self.setting.task)
+        spec = find_builtin_task(self.setting.task) or builtin_groups().get(self.setting.task)
         return spec.description if spec else ""
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    standings: list[Standing]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for standing in self.standings for row in standing.rows]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"rows": [row.as_json() for row in self.rows]}
 
 
 def _main_keys(main_metric: str) -> tuple[str, str]:
     return main_metric, f"{main_metric}_paper"
+
+
+def ranked_standing(setting: Setting, rows: Sequence[Row], verifier: Verifier) -> Standing:
+    """Rows that a paired test cannot separate share a rank.
+
+    Each is tested against the best of the current rank and the row above, so the work is linear.
+    """
+    standing = Standing(setting, sorted(rows, key=_order))
+    ranked = [row for row in standing.rows if row.status == "verified" and row.main]
+    leader = None
+    for position, row in enumerate(ranked):
+        rivals: list[Row] = [*dict.fromkeys([leader, ranked[position - 1]])] if leader else []
+        tied = [rival for rival in rivals if not _is_separable(rival, row, verifier)]
+        for rival in tied:
+            rival.tied_with.append(row.system)
+            row.tied_with.append(rival.system)
+        if leader and leader in tied:
+            row.rank = leader.rank
+        else:
+            row.rank, leader = position + 1, row
+    return standing
+
+
+def _order(row: Row) -> tuple[int, bool, float, str]:
+    value = row.metrics[row.shown_key].value if row.shown_key else -math.inf
+    return ["verified", "unverified", "reported"].index(row.status), not row.main, -value, row.system
+
+
+def _is_separable(a: Row, b: Row, verifier: Verifier) -> bool:
+    differences = [verifier.difference(*pair) for pair in zip(a.parts, b.parts, strict=True)]
+    if len(differences) == 1:
+        return differences[0].p < _TIE_LEVEL
+    # Over a group's independent tasks: whether the 95% interval of the summed difference excludes 0.
+    margin = math.hypot(*((each.high - each.low) / 2 for each in differences))
+    return abs(sum(each.delta for each in differences)) > margin

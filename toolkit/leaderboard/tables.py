@@ -1,18 +1,24 @@
-"""The leaderboard as plain tables."""
+"""The leaderboard as plain tables: each task's, and the systems across tasks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.display.tables import Cell, Table, WarnedCell
-from toolkit.leaderboard.board import Leaderboard
-from toolkit.leaderboard.overview import overview
-from toolkit.leaderboard.rows import Row, Standing
+from toolkit.leaderboard.standings import Leaderboard, Row, Standing
 
 LEGEND = (
     "Verified means rescored from the outputs. The gold is public, so it does not show how they were made.",
     "= marks systems that a paired test cannot separate, * a score that was not recomputed, and † a warning.",
 )
+
+
+@dataclass(frozen=True)
+class Matrix:
+    standings: list[Standing]
+    systems: dict[str, list[Row | None]]
+    """A system's row in each of those tables, if it has one."""
 
 
 def standing_tables(board: Leaderboard, keys: Sequence[str] = ()) -> list[Table]:
@@ -96,3 +102,41 @@ def _figure(row: Row, key: str) -> str | None:
 
 def _yes(answer: bool) -> str:
     return "yes" if answer else "no"
+
+
+def overview(board: Leaderboard) -> list[Matrix]:
+    """The systems that stand in several tables. Tables that share no system go into separate matrices."""
+    standings = _one_for_each_split(board)
+    entries: dict[str, dict[int, Row]] = defaultdict(dict)
+    for column, standing in enumerate(standings):
+        for row in standing.submitted:
+            if row.main:
+                entries[row.system].setdefault(column, row)
+    several = {system: rows for system, rows in entries.items() if len(rows) > 1}
+
+    families: list[set[int]] = []
+    for rows in several.values():
+        joined = set(rows).union(*(family for family in families if family & rows.keys()))
+        families = [*(family for family in families if not family & joined), joined]
+
+    widest_first = sorted(several.items(), key=lambda entry: (-len(entry[1]), entry[0]))
+    return [
+        Matrix(
+            [standings[column] for column in columns],
+            {system: [*map(rows.get, columns)] for system, rows in widest_first if min(rows) in columns},
+        )
+        for columns in sorted(map(sorted, families))
+    ]
+
+
+def _one_for_each_split(board: Leaderboard) -> list[Standing]:
+    """Where a split has tables on different data, the one with the most verified rows stands for it."""
+
+    def weight(standing: Standing) -> tuple[int, int]:
+        return sum(row.rank is not None for row in standing.rows), len(standing.submitted)
+
+    chosen: dict[tuple[str, str], Standing] = {}
+    for standing in board.standings:
+        split = standing.setting.task, standing.setting.split
+        chosen[split] = max(chosen.get(split, standing), standing, key=weight)
+    return list(chosen.values())

@@ -1,11 +1,11 @@
-"""Where a leaderboard keeps its submissions and its reported figures."""
+"""Finding leaderboards, and the submissions in them."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolkit.core.errors import InputError
+from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.hashing import digest
 from toolkit.core.places import BUILTIN
 from toolkit.leaderboard.submission import OUTPUTS_FILE, RECORD_FILE, Submission
@@ -14,7 +14,7 @@ LOCAL = Path("leaderboard")
 PACKAGED = BUILTIN / "leaderboard"
 
 
-def boards(chosen: Path | str | None) -> list[Path]:
+def board_folders(chosen: Path | str | None) -> list[Path]:
     """The chosen folder alone or, by default, the packaged leaderboard with ./leaderboard laid over it."""
     if chosen is None:
         return [PACKAGED, LOCAL] if LOCAL.is_dir() else [PACKAGED]
@@ -53,9 +53,26 @@ def read_in_place(folder: Path, roots: Sequence[Path] = ()) -> Submission:
     return submission
 
 
-def reported_files(roots: Sequence[Path]) -> list[Path]:
-    found = {path.name: path for root in roots for path in root.glob("reported/*.yaml")}
-    return [found[name] for name in sorted(found)]
+def find_entry(reference: str, task: str, split: str, leaderboard: Path | str | None) -> Submission:
+    """By its folder, or by its name on this task and split."""
+    if Path(reference, RECORD_FILE).exists():
+        return Submission.read(Path(reference))
+    folders = [submission_folder(root, task, split, reference) for root in board_folders(leaderboard)]
+    for folder in reversed(folders):
+        if (folder / RECORD_FILE).exists():
+            return Submission.read(folder)
+    names = {file.parent.name for folder in folders for file in folder.parent.glob(f"*/{RECORD_FILE}")}
+    raise InputError(
+        f"{reference} is neither a run folder nor the name of a leaderboard entry for {task}, {split}. "
+        f"{did_you_mean(reference, names) if names else ''}".strip()
+    )
+
+
+def entry_tasks(name: str, leaderboard: Path | str | None) -> set[str]:
+    """Those that have a submission of this name."""
+    pattern = f"submissions/*/*/{slug(name)}/{RECORD_FILE}"
+    files = (file for root in board_folders(leaderboard) for file in root.glob(pattern))
+    return {Submission.read(file.parent).record.task for file in files}
 
 
 def slug(name: str) -> str:

@@ -1,0 +1,61 @@
+"""What two sides must share to be compared, and what else sets them apart."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from toolkit.analysis.sides import Side, refusal
+from toolkit.answers.reading import read_answer
+from toolkit.runs.writer import differences
+
+_RULES = ("type", "labels", "options")
+_FORMAT = ("marker", "pattern")
+"""They read the format that a prompt asks for. So they may change with the prompt, but not without it."""
+_SYSTEM = ("choose", "calculator")
+
+
+def require_same_rules(baseline: Side, run: Side) -> None:
+    old, new = baseline.task.answer, run.task.answer
+    keys = list(_RULES)
+    changed = {key: getattr(new, key) for key in _FORMAT if getattr(new, key) != getattr(old, key)}
+    if changed and _wording(baseline) == _wording(run) and _reads_otherwise(baseline, changed):
+        keys += changed
+    aspects = [(f"answer.{key}", getattr(old, key), getattr(new, key)) for key in keys]
+    for aspect, first, second in [("protocol", baseline.protocol, run.protocol), *aspects]:
+        if first != second:
+            advice = "Score both in the same way: `toolkit score` takes a run's predictions.jsonl."
+            raise refusal(aspect, baseline.path, first, run.path, second, advice)
+
+
+def setup_differences(baseline: Side, run: Side) -> list[str]:
+    """Of what is known on both sides."""
+    old, new = _setup(baseline), _setup(run)
+    keys = [key for key in new if key in old and not (key == "prompt" and old["variant"] != new["variant"])]
+    return [text for key in keys for text in _differences(key, old[key], new[key])]
+
+
+def _differences(key: str, old: Any, new: Any) -> Iterator[str]:
+    if key == "prompt":  # Its first words seldom show the change.
+        old, new = old or {}, new or {}
+        return (f"prompt.{name} has changed" for name in old | new if old.get(name) != new.get(name))
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        shared = [name for name in new if name in old]
+        old, new = ({name: side[name] for name in shared} for side in (old, new))
+    return differences({key: old}, {key: new})
+
+
+def _setup(side: Side) -> dict[str, Any]:
+    return {**side.setup, "answer": side.task.answer.model_dump(include={*_FORMAT, *_SYSTEM})}
+
+
+def _wording(side: Side) -> object:
+    prompt = side.task.prompt
+    return prompt and (prompt.instruction, prompt.template, prompt.target)
+
+
+def _reads_otherwise(side: Side, changes: Mapping[str, Any]) -> bool:
+    task = side.task
+    other = task.model_copy(update={"answer": task.answer.model_copy(update=changes)})
+    return any(
+        len({read_answer(each, example, side.output(row), side.protocol) for each in (task, other)}) > 1
+        for row, example in enumerate(side.examples())
+    )

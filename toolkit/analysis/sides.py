@@ -1,0 +1,187 @@
+"""One side of a comparison: a scored set of outputs, from a run folder or a leaderboard entry."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from toolkit.core.errors import InputError, ToolkitError
+from toolkit.core.records import Example, Runtime, ScoringProtocol
+from toolkit.leaderboard.lookup import find_entry
+from toolkit.leaderboard.rescoring import claimed_metrics, rescore, task_as_submitted, warnings_of
+from toolkit.runs.folder import EXAMPLES, PREDICTIONS, RECORD, Run, RunLike
+from toolkit.runs.record import RunWarning
+from toolkit.runs.rescoring import up_to_date
+from toolkit.scoring.scores import Scores
+from toolkit.scoring.statistics import Statistics
+from toolkit.specs.task import Task
+
+Folder = Path | str | None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Which examples were scored."""
+
+    task: str
+    split: str
+    fingerprint: str
+    count: int
+    fold: int | None = None
+    limited: bool = False
+
+    def __str__(self) -> str:
+        fold = f", fold {self.fold}" if self.fold else ""
+        return f"{self.task}, {self.split}{fold} ({'limited to ' if self.limited else ''}{self.count:,} rows)"
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    name: str
+    path: Path
+    rows: Coverage
+    main_metric: str
+    scores: Scores
+    statistics: Statistics
+    examples: Callable[[], Sequence[Example]]
+    gold: Callable[[int], str]
+    """Of the row at this position."""
+    output: Callable[[int], str]
+    task: Task
+    """As it read the outputs."""
+    warnings: Sequence[RunWarning] = ()
+    protocol: ScoringProtocol = "default"
+    setup: Mapping[str, Any] = field(default_factory=dict)
+    """What is known of how the outputs were made: the variant, model, prompt and decoding."""
+
+    @classmethod
+    def of_run(cls, run: Run, keys: Collection[str] | None = None) -> Self:
+        """With these scores, or all, under today's rules."""
+        run = up_to_date(run, keys)
+        record, task = run.record, run.task()
+        setup: dict[str, Any] = {"variant": record.variant}
+        if record.source == "eval":
+            setup |= {"system": record.system, "model": record.model, "seed": record.seed}
+            setup |= task.model_dump(mode="json", include={"prompt", "generation"})
+        return cls(
+            name=record.system,
+            path=run.folder,
+            rows=Coverage(
+                record.task, record.split, record.data.fingerprint, record.n, record.fold, bool(record.limit)
+            ),
+            main_metric=record.main_metric,
+            scores=record.scores,
+            statistics=run.statistics(),
+            examples=run.examples,
+            gold=_reader(run.folder / EXAMPLES, "gold"),
+            output=_reader(run.folder / PREDICTIONS, "output"),
+            warnings=run.warnings(),
+            protocol=record.protocol,
+            task=task,
+            setup=setup,
+        )
+
+    @classmethod
+    def of_entry(
+        cls, reference: str, like: Self, keys: Sequence[str], leaderboard: Folder, data_dir: Folder
+    ) -> Self:
+        """Its outputs, scored on these keys against the gold that `like` keeps. No data set is needed."""
+        submission = find_entry(reference, like.rows.task, like.rows.split, leaderboard)
+        record, made = submission.record, submission.record.provenance
+        if edits := submission.edits():
+            raise InputError(f"{submission.folder}: {' '.join(edits)}")
+        rows = Coverage(record.task, record.split, record.data.fingerprint, record.data.rows)
+        require_same_rows(submission.folder, rows, like.path, like.rows)
+        task, examples = task_as_submitted(record), like.examples()
+        metrics = [metric for key, metric in claimed_metrics(record).items() if key in keys]
+        rescored = rescore(
+            submission, examples, metrics, Runtime(data_dir=Path(data_dir) if data_dir else None)
+        )
+        setup: dict[str, Any] = {"variant": made.variant}
+        if made.source == "eval":
+            setup |= {"system": made.system, "model": made.model, "seed": made.seed}
+            setup |= {"generation": made.settings.get("generation")}
+        return cls(
+            name=record.name,
+            path=submission.folder,
+            rows=rows,
+            main_metric=record.main_metric,
+            scores=rescored.scores,
+            statistics=rescored.statistics,
+            examples=lambda: examples,
+            gold=like.gold,
+            output=lambda position: rescored.predictions[position].output,
+            warnings=warnings_of(record, rescored),
+            protocol=record.reading.protocol,
+            task=task,
+            setup={key: value for key, value in setup.items() if value is not None},
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        warnings = [warning.model_dump() for warning in self.warnings]
+        return {"name": self.name, "path": str(self.path), "warnings": warnings}
+
+
+def run_folders(reference: RunLike) -> list[RunLike]:
+    """Those in a folder of runs, or else itself. A run that has lost its record must not be passed over."""
+    if is_run(reference):
+        return [reference]
+    files = [file for name in (RECORD, EXAMPLES) for file in Path(str(reference)).glob(f"*/{name}")]
+    return [*sorted({file.parent for file in files})] or [reference]
+
+
+def is_run(reference: RunLike) -> bool:
+    if isinstance(reference, Run) or Path(reference).name == RECORD:
+        return True
+    return Path(reference, RECORD).exists() or Path(reference, EXAMPLES).exists()
+
+
+def with_distinct_names(sides: Sequence[Side]) -> list[Side]:
+    """Sides of one system go by their folders' names or, if those repeat too, by their paths."""
+    names = Counter(side.name for side in sides)
+    folders = Counter(side.path.name for side in sides)
+
+    def name(side: Side) -> str:
+        if names[side.name] == 1:
+            return side.name
+        return side.path.name if folders[side.path.name] == 1 else str(side.path)
+
+    return [replace(side, name=name(side)) for side in sides]
+
+
+def require_same_rows(place: Path, rows: Coverage, other_place: Path, other: Coverage) -> None:
+    for aspect, first, second in [
+        ("task", rows.task, other.task),
+        ("split", rows.split, other.split),
+        ("data (by fingerprint)", rows.fingerprint, other.fingerprint),
+        ("fold", rows.fold or "all", other.fold or "all"),
+        ("number of rows", rows.count, other.count),
+    ]:
+        if first != second:
+            raise refusal(aspect, place, first, other_place, second)
+
+
+def refusal(
+    aspect: str, place: Path, value: object, other_place: Path, other: object, advice: str = ""
+) -> InputError:
+    sides = f"{place} has {value}, {other_place} has {other}"
+    return InputError(f"Cannot compare runs that differ in {aspect}: {sides}. {advice}".strip())
+
+
+def _reader(path: Path, key: str) -> Callable[[int], str]:
+    """Parses only the lines that are asked for. Parsing 60,000 would take longer than the rest of `check`."""
+
+    @cache
+    def lines() -> list[bytes]:
+        return path.read_bytes().split(b"\n")
+
+    def read(position: int) -> str:
+        try:
+            return json.loads(lines()[position])[key]
+        except (IndexError, KeyError, TypeError, ValueError):
+            raise ToolkitError(f"{path}, line {position + 1} is damaged. Score the run again.") from None
+
+    return read
