@@ -12,7 +12,7 @@ from toolkit.core.records import Runtime
 from toolkit.data.examples import load_dataset
 from toolkit.distributed.packing import open_package, pack
 from toolkit.specs.lookup import load_model, load_task, spec_names
-from toolkit.systems.build import build_system
+from toolkit.systems.interface import build_system
 
 CPU = Runtime("cpu", "float32")
 
@@ -21,8 +21,8 @@ CPU = Runtime("cpu", "float32")
 def move(tmp_path):
     """Pack, delete everything that the user has, and open the package."""
 
-    def run(task, model, system, split="sample", data_dir=None, fold=None):
-        package, folder = pack(task, model, system, split, data_dir, fold), tmp_path / "package"
+    def run(system):
+        package, folder = pack(system), tmp_path / "package"
         own = list(tmp_path.iterdir())
         for name, text in package.specs.items():
             write_text(folder / name, text)
@@ -41,7 +41,7 @@ def test_every_task_survives_packing(name, tmp_path):
     model = load_model("flan-t5-small")
     for variant in load_task(name).variants or [None]:
         task = load_task(name, variant)
-        for file, text in pack(task, model, None, "sample", None, None).specs.items():
+        for file, text in pack(build_system(task, model, "sample", CPU)).specs.items():
             write_text(tmp_path / file, text)
         unmoved = {"data": {"splits", "sample_corpus", "join"}}
         assert load_task("task.yaml").model_dump(exclude=unmoved) == task.model_dump(exclude=unmoved)
@@ -54,7 +54,7 @@ def test_the_other_folds_travel_as_demonstrations(move, corpus):
     system = build_system(task, model, "test", Runtime("cpu", data_dir=Path("data")), 3)
     identity = system.identity()
     assert "demonstrations" in identity
-    moved = move(task, model, system, "test", Path("data"), 3)
+    moved = move(system)
     assert build_system(*moved, "test", Runtime("cpu"), 3).identity() == identity
 
 
@@ -91,7 +91,7 @@ def test_a_proof_system_travels_with_its_trained_parts_and_retriever(move):
     system = build_system(task, model, "sample", CPU)
     expected = system.identity(), list(system.predict(examples))
 
-    moved = build_system(*move(task, model, system), "sample", CPU)
+    moved = build_system(*move(system), "sample", CPU)
     assert (moved.identity(), list(moved.predict(examples))) == expected
     assert len(moved.trained) == 2
     assert Path(os.environ["TOOLKIT_HOME"]).parent == Path.cwd()

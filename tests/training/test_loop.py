@@ -17,7 +17,7 @@ from toolkit.core.records import Runtime
 from toolkit.data.examples import training_examples
 from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.recipe import Recipe
-from toolkit.training.batches import Plan, micro_batches
+from toolkit.training.batches import BatchOrder, micro_batches
 from toolkit.training.job import Job
 from toolkit.training.loop import Objective, fit
 
@@ -116,7 +116,7 @@ def test_the_weights_that_do_best_on_held_out_rows_are_kept(project):
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.integers(1, 99), min_size=1, max_size=200), st.integers(1, 9), st.integers(1, 300))
 def test_an_epoch_has_each_row_once_and_passes_keep_to_their_tokens(lengths, size, tokens):
-    plan = Plan(
+    plan = BatchOrder(
         lambda epoch: [(epoch, n) for n in lengths], lambda row: row[1], Recipe(epochs=2, batch_size=size), 0
     )
 

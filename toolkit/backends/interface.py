@@ -1,9 +1,11 @@
 """What every backend offers."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from toolkit.core.errors import InputError
 from toolkit.core.records import Prediction, Prompt
 from toolkit.specs.generation import Generation
 
@@ -69,23 +71,34 @@ class NegotiatingBackend(Protocol):
 
 
 class Backend(Protocol):
-    """A text model. Making one is cheap: the weights wait for `load`."""
+    """A text model. Making one is cheap: the weights wait for `load`.
+
+    A subclass needs only `identity` and `generate`.
+    """
+
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """All that decides its outputs, but for the request: revision, content hashes, dtype. No paths."""
+
+    @abstractmethod
+    def generate(self, prompts: Sequence[Prompt], generation: Generation) -> Iterator[Completion]: ...
 
     @property
     def block_size(self) -> int:
         """How many prompts in one call keep it busy."""
+        return 1024
 
     @property
     def batch_invariant(self) -> bool:
         """Whether an output is the same whatever shares its batch."""
-
-    def identity(self) -> dict[str, Any]:
-        """All that decides its outputs, but for the request: revision, content hashes, dtype. No paths."""
+        return True
 
     def input_limit(self, generation: Generation) -> int | None:
         """The most tokens that a prompt may have."""
+        return None
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]: ...
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        raise InputError("This model has no tokenizer, so prompt.max_tokens cannot apply to it.")
 
     def prepare(self, prompts: Sequence[Prompt], generation: Generation) -> None:
         """Look over a whole run before it starts: refuse unreadable text, or estimate the cost."""
@@ -93,7 +106,6 @@ class Backend(Protocol):
     def load(self) -> None:
         """Bring the weights into memory, once."""
 
-    def generate(self, prompts: Sequence[Prompt], generation: Generation) -> Iterator[Completion]: ...
-
     def rank(self, prompts: Sequence[Prompt], choices: Sequence[Sequence[str]]) -> Iterator[Completion]:
         """Each prompt's own choices as candidates, by summed log-probability, likeliest first."""
+        raise InputError("This model gives no likelihoods. Set answer.choose to generate.")

@@ -2,6 +2,7 @@
 
 import gc
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
@@ -9,7 +10,7 @@ from toolkit.backends.checkpoints import weights_identity
 from toolkit.backends.interface import Backend
 from toolkit.core.hashing import digest
 from toolkit.core.records import Runtime
-from toolkit.specs.api_models import ApiModel
+from toolkit.specs.model import TextModel
 from toolkit.specs.text_models import TransformersModel
 
 if TYPE_CHECKING:
@@ -26,13 +27,12 @@ _alive: WeakSet[Releasable] = WeakSet()
 """Also those released before: a planned run holds its backend, and may load it later."""
 
 
-def open_backend(model: TransformersModel | ApiModel, runtime: Runtime) -> Backend:
+def open_backend(model: TextModel, runtime: Runtime) -> Backend:
+    return resolve_name(model.backend_factory)(model, runtime)
+
+
+def open_local(model: TransformersModel, runtime: Runtime) -> Backend:
     """Equal local models share one backend, so that their weights are loaded once."""
-    if isinstance(model, ApiModel):
-        from toolkit.backends.openai.backend import ApiBackend
-
-        return ApiBackend(model, runtime)
-
     from toolkit.backends.devices import choose_device, choose_dtype
     from toolkit.backends.local import CheckpointBackend
 

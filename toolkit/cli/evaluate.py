@@ -12,7 +12,6 @@ from toolkit.cli.output import out as stdout
 from toolkit.cli.output import print_json
 from toolkit.core.console import say
 from toolkit.core.errors import ToolkitError
-from toolkit.core.records import Runtime
 from toolkit.display.tables import Format, one_line
 
 if TYPE_CHECKING:
@@ -24,11 +23,13 @@ def evaluate(
     task: options.TaskNames,
     model: options.ModelNames,
     split: options.Split = None,
-    variant: Annotated[list[str] | None, typer.Option(help="One of the task's prompt variants.")] = None,
+    variants: Annotated[
+        list[str] | None, typer.Option("--variant", help="One of the task's prompt variants.")
+    ] = None,
     limit: options.Limit = None,
     fold: options.Fold = None,
-    seed: Annotated[
-        list[int] | None, typer.Option(help="For sampling, random demonstrations and --train.")
+    seeds: Annotated[
+        list[int] | None, typer.Option("--seed", help="For sampling, random demonstrations and --train.")
     ] = None,
     sets: options.Sets = None,
     metrics: options.Metrics = None,
@@ -51,37 +52,19 @@ def evaluate(
     """Run models on tasks and score them. --task, --model, --variant and --seed can be repeated."""
     from toolkit.evaluation.evaluate import evaluate_all
     from toolkit.specs.lookup import load_group
-    from toolkit.training.store import NotTrainedError
+    from toolkit.specs.request import EvalRequest
+    from toolkit.training.store import UntrainedTextModelError
 
-    run = partial(
-        evaluate_all,
-        task,
-        model,
-        seeds=seed or [None],
-        variants=variant or (),
-        split=split,
-        limit=limit,
-        fold=fold,
-        sets=sets,
-        metrics=metrics,
-        protocol=protocol,
-        device=device,
-        dtype=dtype,
-        data_dir=data_dir,
-        workers=workers,
-        ray_address=ray_address,
-        refused_as_wrong=refused_as_wrong,
-        out=out,
-    )
+    chosen = EvalRequest.options_in(locals())
+    run = partial(evaluate_all, task, model, seeds=seeds or [None], variants=variants or (), **chosen)
     try:
-        results = run(train=train)
-    except NotTrainedError as error:
+        results = run()
+    except UntrainedTextModelError as error:
         from toolkit.cli.offer import offer_training
 
         # One answer must not start the trainings of other models or tasks, which it was not told about.
-        may_ask = len(model) == len(task) == len(variant or [0]) == 1 and not (train or load_group(task[0]))
-        runtime = Runtime(device, dtype, data_dir=data_dir)
-        offer_training(error, runtime, fold=fold, seeds=len(seed or [0]), may_ask=may_ask)
+        may_ask = len(model) == len(task) == len(variants or [0]) == 1 and not (train or load_group(task[0]))
+        offer_training(error, EvalRequest.of(chosen), seeds=len(seeds or [0]), may_ask=may_ask)
         results = run(train=True)
     if len(results.runs) == 1 and not results.groups:
         _show_run(results.runs[0], style, as_json)
@@ -114,23 +97,10 @@ def score(
 ) -> None:
     """Score predictions that were made elsewhere."""
     from toolkit.evaluation import score
+    from toolkit.specs.request import ScoreRequest
 
-    run = score.score(
-        task,
-        predictions,
-        split=split,
-        variant=variant,
-        fold=fold,
-        column=column,
-        labels=labels.split(",") if labels else None,
-        name=name,
-        sets=sets,
-        metrics=metrics,
-        protocol=protocol,
-        device=device,
-        data_dir=data_dir,
-        out=out,
-    )
+    chosen = ScoreRequest.options_in(locals()) | {"labels": labels.split(",") if labels else None}
+    run = score.score(task, predictions, **chosen)
     _show_run(run, style, as_json)
     _exit_if_missing_metrics([run])
 

@@ -8,25 +8,23 @@ from toolkit.core.console import console, say
 from toolkit.core.errors import InputError, MissingDataError
 from toolkit.core.records import Example, Runtime
 from toolkit.data.examples import fold_count, training_examples
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.request import EvalRequest
 from toolkit.training.estimate import Estimate, estimate_training, sizes_that_fit
-from toolkit.training.store import NotTrainedError, Untrained
+from toolkit.training.store import UntrainedTextModelError
 
 _DAY = 24 * 3600
 _OTHER_ADAPTER = "To use an adapter made elsewhere, add --set adapter=<folder or hub id>."
 
 
 def offer_training(
-    error: NotTrainedError, runtime: Runtime, *, fold: int | None, seeds: int, may_ask: bool
+    untrained: UntrainedTextModelError, request: EvalRequest, *, seeds: int, may_ask: bool
 ) -> None:
-    """Returns if the user agrees to train. Otherwise the error is raised, with the ways on."""
-    untrained = error.untrained
-    if not (untrained and isinstance(model := untrained.model, TransformersModel)):
-        raise error
-    task, asks = untrained.task, may_ask and sys.stdin.isatty() and sys.stderr.isatty()
+    """Returns if the user agrees to train. Otherwise it raises an error, with the ways on."""
+    task, model, runtime = untrained.task, untrained.model, request.runtime
+    asks = may_ask and sys.stdin.isatty() and sys.stderr.isatty()
     lacking = None
     try:
-        rows = _rows(untrained, runtime, fold, download=asks) * seeds
+        rows = _rows(untrained, runtime, request.fold, download=asks) * seeds
     except MissingDataError as missing:
         rows, lacking = [], missing
     estimate = estimate_training(task, model, rows, runtime)
@@ -50,7 +48,9 @@ def offer_training(
     raise InputError("\n".join([untrained.summary, *lines, *other_adapter])) from None
 
 
-def _rows(untrained: Untrained, runtime: Runtime, fold: int | None, *, download: bool) -> list[Example]:
+def _rows(
+    untrained: UntrainedTextModelError, runtime: Runtime, fold: int | None, *, download: bool
+) -> list[Example]:
     """Those of all the trainings that the command needs."""
     task = untrained.task
     split = untrained.split or task.data.default_split

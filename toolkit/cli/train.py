@@ -36,23 +36,10 @@ def train(
     """Train a model on a task, for `eval` to find. Run it again to resume."""
     from accelerate import PartialState
 
+    from toolkit.specs.request import TrainRequest
     from toolkit.training.train import train as run
 
-    results = run(
-        task,
-        model,
-        variant=variant,
-        recipe=recipe,
-        limit=limit,
-        sets=sets or (),
-        device=device,
-        dtype=dtype,
-        data_dir=data_dir,
-        fold=fold,
-        split=split,
-        seed=seed,
-        out=out,
-    )
+    results = run(task, model, **TrainRequest.options_in(locals()))
     if not PartialState().is_main_process:
         return
     if as_json:

@@ -5,7 +5,6 @@ with the trained parts. Models on the hub are left for that machine to download.
 """
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,25 +13,15 @@ import yaml
 from pydantic import BaseModel
 
 from toolkit.core.places import home_dir
-from toolkit.core.records import TrainingSeed
 from toolkit.data.examples import SAMPLE, fold_count, joined_task, training_split
 from toolkit.data.sources import find_file
-from toolkit.entailment.provers import parts
-from toolkit.entailment.provers.specs import ProofSystem, Prover, Search, TaskSettings
-from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.specs.base import Spec
 from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.model import Model
 from toolkit.specs.task import Join, Source, Task
-from toolkit.specs.text_models import TransformersModel
 from toolkit.systems.interface import System
-from toolkit.training.store import Slot, resolve_trained
 
 TASK_FILE, MODEL_FILE, HOME = "task.yaml", "model.yaml", "home"
-
-_FOLDER_FIELDS = {"weights", "adapter", "tokenizer", "encoder", "trained"}
-_MODEL_FIELDS = {(Prover, "model"), (Search, "verifier"), (ProofSystem, "retriever")}
-_TASK_FIELDS = {(Retriever, "trained_on"), (TaskSettings, "trained_on"), (TaskSettings, "starts_from")}
 
 
 @dataclass
@@ -43,27 +32,12 @@ class Package:
     files: dict[str, Path] = field(default_factory=dict)
 
 
-def pack(
-    task: Task,
-    model: Model,
-    system: System,
-    split: str,
-    data_dir: Path | None,
-    fold: int | None,
-    seed: TrainingSeed | None = None,
-) -> Package:
-    """`system` is the one that was built from the task and the model."""
-    needs_data = not isinstance(model, TransformersModel) or bool(
-        task.prompt and task.prompt.demonstrations.k
-    )
-    packer = _Packer(task, split, data_dir, needs_data)
-    if isinstance(model, TransformersModel):
-        model, _ = resolve_trained(model, task, split, fold, seed)
-    else:
-        for folder in _stored_parts(task, model, system, split):
-            packer.add_folder(folder, Path(HOME, folder.relative_to(home_dir(""))))
-    packer.add_spec(task, TASK_FILE)
-    packer.add_spec(model, MODEL_FILE)
+def pack(system: System[Any]) -> Package:
+    packer = _Packer(system)
+    for folder in system.stored_weights():
+        packer.add_folder(folder, Path(HOME, folder.relative_to(home_dir(""))))
+    packer.add_spec(system.task, TASK_FILE)
+    packer.add_spec(system.model, MODEL_FILE)
     return packer.package
 
 
@@ -75,27 +49,15 @@ def open_package(folder: Path) -> tuple[Task, Model]:
     return load_task(folder / TASK_FILE), load_model(folder / MODEL_FILE)
 
 
-def _stored_parts(task: Task, model: Model, system: System, split: str) -> Iterator[Path]:
-    for record in system.trained:
-        yield Slot(record.task, record.model, record.variant, record.fold, record.sample).folder(record.seed)
-    if isinstance(model, ProofSystem):
-        seeds = {(record.model, record.variant): TrainingSeed(record.seed) for record in system.trained}
-        taught = parts.teaching_task(model, task)
-        for prover in model.provers:
-            part = parts.prover_model(prover)
-            seed = seeds.get((part.name, prover.format))
-            if isinstance(part, TransformersModel) and (
-                earlier := parts.earlier_weights(model, taught, part, prover, split, seed)
-            ):
-                yield earlier.folder
-
-
 class _Packer:
-    def __init__(self, task: Task, split: str, data_dir: Path | None, needs_data: bool) -> None:
+    def __init__(self, system: System[Any]) -> None:
+        task, split = system.task, system.split
         self.package = Package()
-        self._data_dir = data_dir
+        self._data_dir = system.runtime.data_dir
         self._is_sample = split == SAMPLE
-        self._needs_data = needs_data
+        self._needs_data = not system.model.uses_task_prompt or bool(
+            task.prompt and task.prompt.demonstrations.k
+        )
         self._pool = split if fold_count(task, split) else training_split(split)
         self._places: dict[Path, str] = {}
 
@@ -141,11 +103,10 @@ class _Packer:
             if isinstance(owner, Join) and name == "task":
                 return self.add_spec(joined_task(spec, owner))
         if isinstance(value, str):
-            if (type(owner), name) in _MODEL_FIELDS:
-                return self.add_spec(load_model(value))
-            if (type(owner), name) in _TASK_FIELDS:
-                return self.add_spec(load_task(value))
-            if name in _FOLDER_FIELDS and Path(value).is_dir():
+            referent = (spec.references if isinstance(spec, Model) else {"encoder": "files"}).get(name)
+            if referent in ("models", "tasks"):
+                return self.add_spec(load_model(value) if referent == "models" else load_task(value))
+            if referent == "files" and Path(value).exists():
                 return self._add_path(Path(value).resolve())
         return self._rewritten(value, spec)
 

@@ -13,13 +13,10 @@ from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.distributed.packing import open_package, pack
 from toolkit.distributed.ray_session import ray_session
-from toolkit.entailment.provers.parts import prover_model
-from toolkit.entailment.provers.specs import ProofSystem
-from toolkit.specs.api_models import ApiModel
+from toolkit.specs.lookup import with_parts
 from toolkit.specs.model import Model
 from toolkit.specs.task import Task
-from toolkit.systems.build import build_system
-from toolkit.systems.interface import System
+from toolkit.systems.interface import System, build_system
 
 if TYPE_CHECKING:
     from toolkit.distributed.shipping import Shipment
@@ -46,23 +43,15 @@ def shared_block_size(usual: int, rows: int, workers: int) -> int:
 
 
 def predict_on_workers(
-    task: Task,
-    model: Model,
-    split: str,
-    runtime: Runtime,
-    fold: int | None,
-    blocks: Sequence[Block],
-    *,
-    workers: int,
-    address: str | None,
+    system: System[Any], blocks: Sequence[Block], *, workers: int, address: str | None
 ) -> Iterator[Prediction]:
     """The blocks' predictions, as they finish. A block whose worker dies is given out again."""
-    _refuse_unsuited(model, runtime)
-    system = build_system(task, model, split, runtime, fold)
+    runtime = system.runtime
+    _refuse_unsuited(system.model, runtime)
     if system.batch_invariant:
         size = shared_block_size(system.block_size, sum(map(len, blocks)), workers)
         blocks = [block[start : start + size] for block in blocks for start in range(0, len(block), size)]
-    job = _Job((task, model), split, runtime, fold, system.identity())
+    job = _Job((system.task, system.model), system.split, runtime, system.fold, system.identity())
     if "bfloat16" not in json.dumps(job.identity):  # a worker with a GPU would choose it by default
         job = replace(job, runtime=replace(runtime, dtype="float32"))
 
@@ -71,16 +60,12 @@ def predict_on_workers(
 
         resources = _resources_of_one(workers, runtime.device)
         if not shares_files:
-            shipment = ship(pack(task, model, system, split, runtime.data_dir, fold, runtime.training_seed))
-            job = replace(job, specs=shipment, runtime=replace(job.runtime, data_dir=None))
+            job = replace(job, specs=ship(pack(system)), runtime=replace(job.runtime, data_dir=None))
         yield from _run_pool(job, blocks, min(workers, len(blocks)), resources)
 
 
 def _refuse_unsuited(model: Model, runtime: Runtime) -> None:
-    text_models = (
-        [prover_model(each) for each in model.provers] if isinstance(model, ProofSystem) else [model]
-    )
-    if any(isinstance(each, ApiModel) for each in text_models):
+    if any(each.calls_api for _, each in with_parts(model.name, model)):
         raise InputError(
             f"{model.name} calls an API. Its key, cap, rate limits and reply cache stay in one process, "
             "so it takes no workers. Raise the API model's `concurrency` instead."
@@ -177,7 +162,7 @@ class _Worker:
         return predictions, None
 
     @cached_property
-    def _system(self) -> System:
+    def _system(self) -> System[Any]:
         job = self._job
         task, model = job.specs if isinstance(job.specs, tuple) else open_package(job.specs.unpack())
         system = build_system(task, model, job.split, job.runtime, job.fold)

@@ -4,21 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from toolkit.backends.opening import release_backends
 from toolkit.core.errors import InputError, MissingDataError
-from toolkit.evaluation.negotiating import negotiated
-from toolkit.evaluation.options import EvalOptions, check_options
-from toolkit.evaluation.planning import Plan, plan_run, refuse_changed_weights
-from toolkit.evaluation.predicting import IncompleteRunError, predict_missing
+from toolkit.evaluation.planning import RunPlan, plan_run, refuse_changed_weights
+from toolkit.evaluation.predicting import IncompleteRunError, negotiated, predict_missing
 from toolkit.evaluation.recording import run_folder, score_run
 from toolkit.evaluation.seeds import check_trainings
 from toolkit.runs.folder import Run
 from toolkit.runs.writer import identified, writing
 from toolkit.specs.lookup import find_spec, load_group, load_task
+from toolkit.specs.request import EvalRequest
 from toolkit.specs.task import Group
-from toolkit.systems.supplied import Function, InMemory, SuppliedModel, supply
+from toolkit.systems.supplied import Function, InMemory, supply
 
 AnyModel = str | Path | Function | InMemory
 
@@ -31,12 +30,16 @@ class Results:
     """Why a group's task could not run, by its name."""
 
 
-def evaluate(
-    task: str | Path, model: AnyModel, *, seed: int | None = None, **options: Unpack[EvalOptions]
-) -> Run:
+def evaluate(task: str | Path, model: AnyModel, *, seed: int | None = None, **options: Any) -> Run:
     """Run a model on a task and score it, as `toolkit eval` does.
 
-    `model` is what `--model` takes, a function from a prompt to an output, or a pair (model, tokenizer).
+    Args:
+        task: A task's name, or a YAML file.
+        model: What `--model` takes, a function from a prompt to an output, or a pair (model, tokenizer).
+        seed: For sampling, random demonstrations and `train`.
+        **options: The command's options: `split`, `variant`, `fold`, `limit`, `sets` (for `--set`), `metrics`
+            (for `--metric`), `protocol`, `device`, `dtype`, `data_dir`, `train`, `workers`, `ray_address`,
+            `refused_as_wrong` and `out`.
     """
     if load_group(task):
         raise InputError(f"'{task}' is a group of tasks. Use evaluate_all.")
@@ -49,18 +52,23 @@ def evaluate_all(
     *,
     seeds: Sequence[int | None] = (None,),
     variants: Sequence[str] = (),
-    **options: Unpack[EvalOptions],
+    **options: Any,
 ) -> Results:
-    """Run every model on every task or group with every variant and seed. Each model is loaded once."""
-    check_options(options, EvalOptions.__annotations__)
+    """Run every model on every task with every variant and seed. Each model is loaded once.
+
+    Args:
+        tasks: Names or YAML files, of tasks or groups.
+        models: Each as for `evaluate`.
+        seeds: One run for each.
+        variants: One run for each. By default, the task's own or the one that the model was trained on.
+        **options: As for `evaluate`. Several runs get a folder each, inside `out`.
+    """
+    request = EvalRequest.of(options)
     lists = tasks, models, seeds, variants
     if not all(isinstance(each, Sequence) and not isinstance(each, str) for each in lists):
         raise InputError("evaluate_all takes lists of tasks, models, seeds and variants.")
-    if variants and options.get("variant"):
+    if variants and request.variant:
         raise InputError("Give either `variant` or `variants`.")
-    settings: list[EvalOptions] = [{**options, "variant": each} for each in dict.fromkeys(variants)] or [
-        options
-    ]
     results = Results()
     references: list[str | Path] = []
     for task in tasks:
@@ -71,17 +79,20 @@ def evaluate_all(
         references += group.tasks if group else [task]
     references = _distinct_tasks(references)
 
-    plans: list[Plan] = []
+    plans: list[RunPlan] = []
     for position, model in enumerate(models):
         if model in models[:position]:
             continue
-        given: str | Path | SuppliedModel = model if isinstance(model, str | Path) else supply(model)
-        own: list[Plan] = []
+        given = model if isinstance(model, str | Path) else supply(model)
+        own: list[RunPlan] = []
         for reference in references:
             try:
                 if reference not in results.missing:
-                    for setting in settings:
-                        seeded = [plan_run(reference, given, seed, setting) for seed in dict.fromkeys(seeds)]
+                    for variant in dict.fromkeys(variants or [request.variant]):
+                        seeded = [
+                            plan_run(reference, given, variant, seed, request)
+                            for seed in dict.fromkeys(seeds)
+                        ]
                         check_trainings([plan.record for plan in seeded])
                         own += seeded
             except MissingDataError as error:
@@ -94,7 +105,7 @@ def evaluate_all(
         raise MissingDataError("\n".join(results.missing.values()) or "Name a task, a model and a seed.")
 
     several = len(plans) > 1 or bool(results.groups)
-    folder_of = partial(run_folder, out=options.get("out"), one_of_several=several)
+    folder_of = partial(run_folder, out=request.out, one_of_several=several)
     incomplete = []
     for position, plan in enumerate(plans):
         if position and _weights(plan) != _weights(plans[position - 1]):
@@ -105,7 +116,7 @@ def evaluate_all(
         try:
             with writing(folder_of(final.record), final.record) as writer:
                 predict_missing(final, writer)
-                results.runs.append(score_run(writer, plan.task, plan.dataset, plan.metrics, options))
+                results.runs.append(score_run(writer, plan.task, plan.dataset, plan.metrics, request))
         except IncompleteRunError as error:
             incomplete.append(str(error))
     if incomplete:
@@ -124,11 +135,11 @@ def _distinct_tasks(references: Sequence[str | Path]) -> list[str | Path]:
     return list(by_name.values())
 
 
-def _numbered(plan: Plan, number: int) -> Plan:
+def _numbered(plan: RunPlan, number: int) -> RunPlan:
     """Two models of one name, such as a/final and b/final, would be averaged like the seeds of one."""
     record = plan.record.model_copy(update={"system": f"{plan.record.system} ({number})"})
     return replace(plan, record=identified(record))
 
 
-def _weights(plan: Plan) -> object:
+def _weights(plan: RunPlan) -> object:
     return plan.model, plan.record.training

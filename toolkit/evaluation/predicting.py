@@ -4,6 +4,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from toolkit.backends.opening import release_backends
 from toolkit.backends.resuming import by_one_engine
@@ -11,10 +14,10 @@ from toolkit.core.console import progress, say
 from toolkit.core.errors import InputError, ToolkitError, listed
 from toolkit.core.records import Example, Prediction
 from toolkit.distributed.workers import predict_on_workers, shared_block_size
-from toolkit.evaluation.planning import Plan
-from toolkit.runs.writer import RunWriter
+from toolkit.evaluation.planning import RunPlan, joint_identity
+from toolkit.runs.folder import PREDICTIONS, RECORD, read_predictions
+from toolkit.runs.writer import RunWriter, holds_same_run, identified
 from toolkit.systems.interface import System
-from toolkit.systems.supplied import SuppliedModel
 
 Block = Sequence[Example]
 _MOST_CAUSES = 5
@@ -24,7 +27,28 @@ class IncompleteRunError(ToolkitError):
     """Some rows have no prediction, though all were tried. Other runs can go on."""
 
 
-def predict_missing(plan: Plan, writer: RunWriter) -> None:
+def negotiated(plan: RunPlan, folder: Path) -> RunPlan:
+    """The plan with what its servers accept, so that the run records what is really sent.
+
+    `folder` is where the run would be written as it stands.
+    """
+    is_begun = holds_same_run(folder, plan.record)
+    saved = read_predictions(folder / PREDICTIONS).values() if is_begun else ()
+    # A finished run needs no server, unless reasoning may have left its replies empty.
+    if len(saved) == plan.record.n and not any("empty_replies" in each.counts for each in saved):
+        return plan
+    calls_server = False
+    for fold, system in plan.systems.items():
+        calls_server |= system.negotiate([each for each in plan.dataset.examples if each.fold == fold])
+    if not calls_server or (model := joint_identity(plan.systems.values())) == plan.record.model:
+        return plan
+    if is_begun and not saved:  # An attempt that got no reply must not stand in this run's way.
+        (folder / PREDICTIONS).unlink(missing_ok=True)
+        (folder / RECORD).unlink()
+    return replace(plan, record=identified(plan.record.model_copy(update={"model": model})))
+
+
+def predict_missing(plan: RunPlan, writer: RunWriter) -> None:
     examples, saved = plan.dataset.examples, writer.predictions
     for stray in saved.keys() - {example.index for example in examples}:
         del saved[stray]
@@ -47,7 +71,7 @@ def predict_missing(plan: Plan, writer: RunWriter) -> None:
         if not (blocks := _open_blocks(rows, block_size, system, saved)):
             continue
         with _timed(writer, "load_s"):
-            predictions = _start(plan, fold, blocks)
+            predictions = _start(plan, system, blocks)
         if not system.batch_invariant:
             predictions = by_one_engine(predictions, saved)
         title = f"{plan.task.name}{f' fold {fold}' if fold else ''}"
@@ -58,7 +82,7 @@ def predict_missing(plan: Plan, writer: RunWriter) -> None:
             release_backends()
     # If every row is refused, the fault is not the rows'.
     can_count = any(prediction.error is None for prediction in saved.values())
-    if can_count and plan.options.get("refused_as_wrong"):
+    if can_count and plan.request.refused_as_wrong:
         list(writer.add(each for each in failed if "refused_rows" in each.counts))
     if missing := len(examples) - len(saved):
         lines = [f"{writer.folder} still lacks {missing:,} of {len(examples):,} predictions."]
@@ -91,29 +115,25 @@ def _explain(failed: Sequence[Prediction], can_count: bool) -> Iterator[str]:
         yield f"To count the {refused:,} that the server refused as wrong, add --refused-as-wrong."
 
 
-def _block_size(plan: Plan) -> int:
+def _block_size(plan: RunPlan) -> int:
     usual = min(system.block_size for system in plan.systems.values())
-    if workers := plan.options.get("workers"):
+    if workers := plan.request.workers:
         return shared_block_size(usual, len(plan.dataset.examples) // len(plan.systems), workers)
     return usual
 
 
-def _open_blocks(rows: Block, size: int, system: System, saved: dict[int, Prediction]) -> list[Block]:
+def _open_blocks(rows: Block, size: int, system: System[Any], saved: dict[int, Prediction]) -> list[Block]:
     blocks = (rows[start : start + size] for start in range(0, len(rows), size))
     missing = ((block, [example for example in block if example.index not in saved]) for block in blocks)
     return [rest if system.batch_invariant else block for block, rest in missing if rest]
 
 
-def _start(plan: Plan, fold: int | None, blocks: Sequence[Block]) -> Iterator[Prediction]:
-    workers, address = plan.options.get("workers"), plan.options.get("ray_address")
+def _start(plan: RunPlan, system: System[Any], blocks: Sequence[Block]) -> Iterator[Prediction]:
+    workers, address = plan.request.workers, plan.request.ray_address
     if workers or address:
-        if isinstance(plan.model, SuppliedModel):
+        if plan.record.model_spec is None:
             raise InputError("Workers need a registered model, not one in this process's memory.")
-        split = plan.dataset.split
-        return predict_on_workers(
-            plan.task, plan.model, split, plan.runtime, fold, blocks, workers=workers or 1, address=address
-        )
-    system = plan.systems[fold]
+        return predict_on_workers(system, blocks, workers=workers or 1, address=address)
     system.load([example for block in blocks for example in block])
     return (prediction for block in blocks for prediction in system.predict(block))
 

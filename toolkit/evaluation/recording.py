@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from toolkit.core.records import Dataset
-from toolkit.evaluation.options import RunOptions, runtime_of
 from toolkit.runs.environment import hardware, library_versions
 from toolkit.runs.folder import Run
 from toolkit.runs.record import DataRecord, RunRecord, RunWarning
@@ -19,36 +19,37 @@ from toolkit.scoring.measuring import check_metrics, score_predictions
 from toolkit.specs.builtin import is_hidden, unhidden
 from toolkit.specs.lookup import load_metric
 from toolkit.specs.metric import Metric
+from toolkit.specs.request import RunRequest
 from toolkit.specs.task import Task
 
 # The kinds that `notes` held before there were `warnings`, and still holds for the programs that read it.
 _ALSO_NOTES = ("own_task", "gold_in_prompt", "constant_prompt", "respelt_numbers")
 
 
-def chosen_metrics(task: Task, names: Sequence[str] | None = None) -> list[Metric]:
+def chosen_metrics(task: Task, names: Sequence[str] = ()) -> list[Metric]:
     with nullcontext() if names else task.blaming("metrics"):
         metrics = [load_metric(name) for name in _metric_names(task, names)]
         check_metrics(task, metrics)
     return metrics
 
 
-def _metric_names(task: Task, given: Sequence[str] | None) -> list[str]:
+def _metric_names(task: Task, given: Sequence[str]) -> list[str]:
     return [unhidden("metrics", name) if task.is_builtin else name for name in given or task.metrics]
 
 
 def new_record(
-    task: Task, dataset: Dataset, options: RunOptions, warnings: Sequence[RunWarning] = (), **particulars: Any
+    task: Task, dataset: Dataset, request: RunRequest, warnings: Sequence[RunWarning] = (), **particulars: Any
 ) -> RunRecord:
-    fold, pinned = options.get("fold"), task.data.splits[dataset.split].fingerprint
+    fold, pinned = request.fold, task.data.splits[dataset.split].fingerprint
     available = sum(fold in (None, example.fold) for example in dataset.whole)
     of_spec = {
         "own_task": about_name(task),
         "own_metric": [
             f"This {name} is your own file, not the built-in metric of that name."
-            for name in _metric_names(task, options.get("metrics"))
+            for name in _metric_names(task, request.metrics)
             if is_hidden("metrics", name)
         ],
-        "changed_rules": about_rules(task) if options.get("sets") else (),
+        "changed_rules": about_rules(task) if request.sets else (),
     }
     record = RunRecord(
         identity="",
@@ -58,7 +59,7 @@ def new_record(
         fold=fold,
         limit=len(dataset.examples) if len(dataset.examples) < available else None,
         n=len(dataset.examples),
-        protocol=options.get("protocol", "default"),
+        protocol=request.protocol,
         main_metric=task.main_metric,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         task_spec=task.model_dump(mode="json"),
@@ -87,7 +88,7 @@ def run_folder(record: RunRecord, out: str | Path | None, *, one_of_several: boo
 
 
 def score_run(
-    writer: RunWriter, task: Task, dataset: Dataset, metrics: Sequence[Metric], options: RunOptions
+    writer: RunWriter, task: Task, dataset: Dataset, metrics: Sequence[Metric], request: RunRequest
 ) -> Run:
     writer.complete(dataset.examples)
     record, examples = writer.record, with_folds_that_count(writer.record, dataset.examples)
@@ -98,7 +99,7 @@ def score_run(
         predictions,
         metrics=metrics,
         protocol=record.protocol,
-        runtime=runtime_of(options),
+        runtime=replace(request.runtime, dtype=None),
         whole=dataset.whole,
     )
     record = record.model_copy(update={"scores": scores, "warnings": writer.planned_warnings})

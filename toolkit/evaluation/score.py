@@ -2,29 +2,34 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from toolkit.core.files import split_part
 from toolkit.core.hashing import digest_all
 from toolkit.data.examples import load_dataset
-from toolkit.evaluation.options import ScoreOptions, check_options, command_line, runtime_of
 from toolkit.evaluation.recording import chosen_metrics, new_record, run_folder, score_run
 from toolkit.runs.folder import Run, inherited_warnings
 from toolkit.runs.importing.importer import Importer
 from toolkit.runs.writer import writing
 from toolkit.specs.lookup import load_task
-from toolkit.specs.overrides import Overrides
+from toolkit.specs.request import ScoreRequest
 
 
-def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: Unpack[ScoreOptions]) -> Run:
-    """Score a predictions file, or one output for each row, as `toolkit score` does."""
-    check_options(options, ScoreOptions.__annotations__)
-    spec = load_task(task, options.get("variant"), Overrides.parse(options.get("sets") or ()).only_task())
-    metrics = chosen_metrics(spec, options.get("metrics"))
-    data_dir = runtime_of(options).data_dir
-    dataset = load_dataset(spec, options.get("split"), data_dir=data_dir, fold=options.get("fold"))
+def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: Any) -> Run:
+    """Score predictions that were made elsewhere, as `toolkit score` does.
 
-    importer = Importer(spec, dataset, data_dir, options.get("column"), options.get("labels"))
+    Args:
+        task: A task's name, or a YAML file.
+        predictions: A predictions file, or one output for each row.
+        **options: The command's options: `split`, `variant`, `fold`, `column`, `labels`, `name`, `sets` (for
+            `--set`), `metrics` (for `--metric`), `protocol`, `device`, `data_dir` and `out`.
+    """
+    request = ScoreRequest.of(options)
+    spec = load_task(task, request.variant, request.overrides.only_task())
+    metrics, data_dir = chosen_metrics(spec, request.metrics), request.runtime.data_dir
+    dataset = load_dataset(spec, request.split, data_dir=data_dir, fold=request.fold)
+
+    importer = Importer(spec, dataset, data_dir, request.column, request.labels)
     if isinstance(predictions, str | Path):
         path, read = Path(predictions), importer.read_file(Path(predictions))
     else:
@@ -32,16 +37,16 @@ def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: 
     record = new_record(
         spec,
         dataset,
-        options,
-        system=options.get("name") or _system_name(path),
+        request,
+        system=request.name or _system_name(path),
         source="score",
         warnings=inherited_warnings(path),
-        command=command_line("score", {"task": task, "predictions": path, **options}),
+        command=request.command_line("score", task=task, predictions=path),
         model={"predictions": digest_all((each.output, each.context) for each in read)},
     )
-    with writing(run_folder(record, options.get("out")), record) as writer:
+    with writing(run_folder(record, request.out), record) as writer:
         writer.predictions = {prediction.index: prediction for prediction in read}
-        return score_run(writer, spec, dataset, metrics, options)
+        return score_run(writer, spec, dataset, metrics, request)
 
 
 def _system_name(path: Path) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from toolkit.leaderboard.submission import Provenance, Training
 from toolkit.runs.record import RunRecord, RunWarning
+from toolkit.specs.model import recorded_kind
 from toolkit.specs.task import Task
 
 _PRIVATE_KEY = re.compile(
@@ -32,8 +33,7 @@ def describe(
     precisions = [*_find(record.model, ("dtype", "precision", "quantization"))]
     spec = record.model_spec or {}
     settings: dict[str, Any] = {}
-    # A proof system has its own prompts and decoding. A text model's are already in the task.
-    if record.source == "eval" and task.prompt and spec.get("kind") != "proof_system":
+    if record.source == "eval" and task.prompt and recorded_kind(spec).uses_task_prompt:
         shown = task.prompt.demonstrations
         settings = {"generation": task.generation.model_dump(mode="json")}
         settings |= {"choose": task.answer.choose, "shots": shown.k, "shots_chosen": shown.select}

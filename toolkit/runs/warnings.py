@@ -17,6 +17,7 @@ from toolkit.prompting.leaks import leaking_fields
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.specs.builtin import is_builtin_name
 from toolkit.specs.lookup import builtin_task
+from toolkit.specs.model import Role, recorded_kind
 from toolkit.specs.task import Task
 
 DISQUALIFYING = ("gold_in_prompt", "contaminated")
@@ -140,25 +141,20 @@ def about_unreadable(unreadable: int, rows: int) -> Iterator[str]:
 def _other_prompt(record: RunRecord, task: Task) -> Iterator[str]:
     if not (parts := [part for part in record.training if part["task"] == task.name]):
         return
-    from toolkit.entailment.provers.parts import as_seen_by
-    from toolkit.entailment.provers.specs import ProofSystem
     from toolkit.training.store import prompt_fingerprint
 
-    tasks, spec = [task], record.model_spec or {}
-    if spec.get("kind") == "proof_system":
-        tasks += [as_seen_by(task, part) for part in (*ProofSystem.model_validate(spec).provers, None)]
-    given = set(map(prompt_fingerprint, tasks))
+    roles = recorded_kind(record.model_spec).part_roles(record.model_spec or {})
+    given = {prompt_fingerprint(each.prompt) for each in (Role.in_task(task), *roles)}
     others = (part["model"] for part in parts if part.get("prompt_fingerprint") not in (*given, "", None))
     for name in dict.fromkeys(others):
         yield f"{name} was trained with another prompt than the one it was given."
 
 
 def _other_decoding(record: RunRecord, task: Task) -> Iterator[str]:
-    whole = {"model": record.model, "generation": task.generation.model_dump()}
-    for part in record.model.get("provers", [whole]):
-        if "server" not in (model := part["model"]) or "generation" not in part:
+    for model, generation in recorded_kind(record.model_spec).decodings(record.model, task):
+        if "server" not in model:
             continue
-        name, generation = model["model"], part["generation"]
+        name = model["model"]
         if generation["num_beams"] > 1:
             yield f"{name} has no beam search: one output replaced the {generation['num_beams']} beams."
         if "temperature" in model.get("dialect", {}).get("omitted", ()) and generation["temperature"] != 1:

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from toolkit.specs.base import Strict
-from toolkit.specs.text_models import TextModel
+from toolkit.specs.model import TextModel
 
 _OWN_FIELDS = {"model", "messages", "prompt", "n", "stream"}
 CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict")
@@ -64,6 +64,9 @@ class ApiModel(TextModel):
     """The most dollars that one command may spend."""
     max_total_tokens: PositiveInt | None = None
     """The most tokens, read and written, that one command may pay for."""
+
+    backend_factory = "toolkit.backends.openai.backend:ApiBackend"
+    calls_api = True
 
     @property
     def has_spending_cap(self) -> bool:

@@ -1,7 +1,7 @@
 """Finding specs by name or path, and resolving `extends`, variants and overrides."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import read_text
 from toolkit.core.places import BUILTIN
+from toolkit.core.registry import Registry
 from toolkit.specs.api_models import shutdown_advice
 from toolkit.specs.base import Spec
 from toolkit.specs.builtin import PREFIX, is_builtin_folder, texts, with_builtin_metrics
@@ -25,6 +26,7 @@ KINDS: tuple[Kind, ...] = ("tasks", "models", "metrics")
 AnySpec = TypeVar("AnySpec", bound=Spec)
 SUFFIXES = (".yaml", ".yml")
 _NONE: Mapping[str, Any] = MappingProxyType({})
+_METRICS: Registry[Any] = Registry("toolkit.metrics", "metric")
 _NO_ADDRESS = {"url": None, "hub": None, "sha256": None, "git_blob": None, "hint": ""}
 
 
@@ -89,6 +91,9 @@ def load_tasks(reference: str | Path) -> list[Task]:
 
 
 def load_metric(reference: str | Path) -> Metric:
+    """A YAML file, or else a registered implementation with its default parameters."""
+    if (name := str(reference)) not in spec_names("metrics") and name in _METRICS:
+        return Metric(name=name, implementation=name)
     documents = _lineage("metrics", find_spec("metrics", reference))
     return _build(Metric, documents, _layers(documents))
 
@@ -109,6 +114,13 @@ def load_model(reference: str | Path, overrides: Mapping[str, Any] = _NONE) -> M
     if model.is_builtin or str(reference).startswith("hf:"):
         _refuse_hidden_hub_ids(reference, merged(layers), nest(overrides))
     return model
+
+
+def with_parts(reference: str | Path, model: Model) -> Iterator[tuple[str | Path, Model]]:
+    """A model, then the models that it is made of, each with what names it."""
+    yield reference, model
+    for part in model.named("models"):
+        yield from with_parts(part, load_model(part))
 
 
 def own_model_files(reference: str | Path) -> list[Path]:

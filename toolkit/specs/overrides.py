@@ -28,12 +28,13 @@ class Overrides:
     @classmethod
     def parse(cls, settings: Settings) -> Self:
         overrides = cls()
-        model_keys = {key for kind in MODEL_KINDS.values() for key in kind.model_fields}
         for key, value in settings.items() if isinstance(settings, Mapping) else map(_split, settings):
             head, _, rest = key.partition(".")
             if rest and head in ("task", "model", "recipe"):
                 values, name = getattr(overrides, head), rest
-            elif head in model_keys and head not in Task.model_fields:
+            elif head not in Task.model_fields and any(
+                head in kind.model_fields for kind in MODEL_KINDS.values()
+            ):
                 values, name = overrides.model, key
             else:
                 values, name = overrides.task, key

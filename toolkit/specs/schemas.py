@@ -1,20 +1,23 @@
 """JSON Schemas of the YAML files, for editors."""
 
+from functools import reduce
+from operator import or_
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
 from toolkit.specs.metric import Metric
-from toolkit.specs.model import Model
+from toolkit.specs.model import MODEL_KINDS
 from toolkit.specs.task import Group, Task
 
 SchemaName = Literal["task", "group", "model", "metric"]
-_SPECS: dict[SchemaName, Any] = {"task": Task, "group": Group, "model": Model, "metric": Metric}
+_SPECS: dict[SchemaName, Any] = {"task": Task, "group": Group, "metric": Metric}
 
 
 def json_schema(name: SchemaName) -> dict[str, Any]:
     """It describes one file, which may leave any key to a file that it extends."""
-    schema = TypeAdapter(_SPECS[name]).json_schema()
+    spec = reduce(or_, MODEL_KINDS.values()) if name == "model" else _SPECS[name]
+    schema = TypeAdapter(spec).json_schema()
     definitions = schema.get("$defs", {})
     for part in (schema, *definitions.values()):
         part.pop("required", None)

@@ -1,21 +1,17 @@
 """Models that take text and give text, on this machine."""
 
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from toolkit.core.console import say
+from toolkit.core.errors import InputError
 from toolkit.core.records import Precision
-from toolkit.specs.base import Reference, Spec, Strict
+from toolkit.specs.base import Reference, Strict
+from toolkit.specs.lookup import load_model, spec_names
+from toolkit.specs.model import Model, Referent, TextModel
 from toolkit.specs.recipe import Recipe, Tuning
-
-
-class TextModel(Spec):
-    generation: dict[str, Any] = Field(default_factory=dict)
-    """Decoding settings that replace the task's, such as a longer cap for a model that thinks aloud."""
-    max_input_tokens: PositiveInt | None = None
-    """Longer prompts are shortened. By default, what the architecture allows."""
-    training_data: str = ""
-    """What the weights were trained on, in words, for the leaderboard."""
 
 
 class PublishedAdapter(Strict):
@@ -53,6 +49,11 @@ class TransformersModel(TextModel):
     recipes: dict[str, Recipe] = Field(default_factory=dict)
     """Their values replace those of the task's recipe of the same name."""
 
+    system_class = "toolkit.systems.prompted:TransformersSystem"
+    backend_factory = "toolkit.backends.opening:open_local"
+    trainer = "toolkit.training.text:train_on_prompts"
+    references: ClassVar[Mapping[str, Referent]] = {"weights": "files", "adapter": "files"}
+
     @property
     def awaits_training(self) -> bool:
         return self.tuning is not None and self.adapter is None
@@ -60,6 +61,39 @@ class TransformersModel(TextModel):
     @property
     def uses_lora(self) -> bool:
         return self.tuning is not None and self.tuning.method == "lora"
+
+    @property
+    def is_used_as_is(self) -> bool:
+        return self.tuning is None
+
+    @property
+    def weight_keys(self) -> tuple[str, ...]:
+        """A -lora name stands for any adapter of its base."""
+        return ("weights", "revision") if self.uses_lora else super().weight_keys
+
+    def for_training(self, overrides: Mapping[str, Any], *, has_out: bool) -> Model:
+        """A pretrained name keeps its meaning, so what is trained from it needs another name, or a folder."""
+        if self.tuning:
+            return self
+        names = spec_names("models")
+        if (tuned_name := f"{self.name}-ft") in names:
+            tuned, start = load_model(tuned_name, overrides), {"kind", "weights", "revision", "adapter"}
+            if not tuned.is_used_as_is and tuned.model_dump(include=start) == self.model_dump(include=start):
+                say(f"{self.name} stays the pretrained model. The result is called {tuned_name}.")
+                return tuned
+        if not has_out:
+            tuned_names = [name for name in names if name.startswith(f"{self.name}-lora")]
+            choice = " or ".join(tuned_names) or "a model whose YAML file has `tuning`"
+            raise InputError(
+                f"Training never changes what {self.name} means. Name a folder for the result with --out, "
+                f"or train {choice}."
+            )
+        method = "lora" if self.adapter or self.quantization else "full"
+        return self.model_copy(update={"tuning": Tuning(method=method)})
+
+    def after_training(self) -> Self:
+        """The result is scored, not the adapter that it started from."""
+        return self.model_copy(update={"adapter": None, "adapter_revision": None})
 
     @model_validator(mode="after")
     def _publishes_only_adapters(self) -> Self:

@@ -1,26 +1,41 @@
 """A text model that is prompted once for each example."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from toolkit.backends.interface import Backend, NegotiatingBackend
+from toolkit.backends.opening import open_backend
 from toolkit.backends.resuming import sampler_identity
-from toolkit.core.records import Example, Prediction
+from toolkit.core.records import Example, Prediction, Runtime
+from toolkit.data.examples import training_examples
 from toolkit.prompting.prompts import FittedPrompt, PromptBuilder
+from toolkit.specs.model import TextModel
 from toolkit.specs.task import Task
-from toolkit.training.record import TrainedRecord
+from toolkit.specs.text_models import TransformersModel
+from toolkit.systems.interface import System
+from toolkit.training.store import named_trained, resolve_trained
 
 _FIRST_PROMPTS = 16
 """Several, since a model may reason about some prompts and not others."""
 
 
-class PromptedSystem:
-    def __init__(
-        self, task: Task, backend: Backend, builder: PromptBuilder, trained: TrainedRecord | None
-    ) -> None:
-        self._task, self._backend, self._builder = task, backend, builder
-        self.trained = [trained] if trained else []
-        self._prepared: dict[int, FittedPrompt] = {}
+class PromptedSystem(System[TextModel]):
+    @cached_property
+    def _backend(self) -> Backend:
+        return open_backend(self.model, self.runtime)
+
+    @cached_property
+    def _builder(self) -> PromptBuilder:
+        pool = partial(
+            training_examples, self.task, self.split, data_dir=self.runtime.data_dir, fold=self.fold
+        )
+        return PromptBuilder(self.task, pool, self.runtime)
+
+    @cached_property
+    def _prepared(self) -> dict[int, FittedPrompt]:
+        return {}
 
     @property
     def block_size(self) -> int:
@@ -31,29 +46,29 @@ class PromptedSystem:
         return self._backend.batch_invariant
 
     def identity(self) -> dict[str, Any]:
-        sampler = sampler_identity(self._backend, self._task.generation)
+        sampler = sampler_identity(self._backend, self.task.generation)
         return self._backend.identity() | sampler | self._builder.identity()
 
     def negotiate(self, examples: Sequence[Example]) -> bool:
-        if not isinstance(self._backend, NegotiatingBackend) or self._task.answer.choose == "likelihood":
+        if not isinstance(self._backend, NegotiatingBackend) or self.task.answer.choose == "likelihood":
             return False
         prompts = [fitted.prompt for fitted in self._prompts(examples)]
-        self._backend.negotiate(prompts, self._task.generation, _FIRST_PROMPTS)
+        self._backend.negotiate(prompts, self.task.generation, _FIRST_PROMPTS)
         return True
 
     def load(self, examples: Sequence[Example]) -> None:
-        self._backend.prepare([fitted.prompt for fitted in self._prompts(examples)], self._task.generation)
+        self._backend.prepare([fitted.prompt for fitted in self._prompts(examples)], self.task.generation)
         self._backend.load()
 
     def predict(self, examples: Sequence[Example]) -> Iterator[Prediction]:
         fitted = self._prompts(examples)
         prompts = [each.prompt for each in fitted]
-        if self._task.answer.choose == "likelihood":
+        if self.task.answer.choose == "likelihood":
             completions = self._backend.rank(
                 prompts, [self._builder.choices(example) for example in examples]
             )
         else:
-            completions = self._backend.generate(prompts, self._task.generation)
+            completions = self._backend.generate(prompts, self.task.generation)
         for completion in completions:
             best, position = completion.candidates[0], completion.position
             events = {"cut_prompts": int(fitted[position].cut), "capped_outputs": int(best.capped)}
@@ -69,3 +84,25 @@ class PromptedSystem:
             built = self._builder.build(new, self._backend)
             self._prepared |= {example.index: fitted for example, fitted in zip(new, built, strict=True)}
         return [self._prepared[example.index] for example in examples]
+
+
+class TransformersSystem(PromptedSystem):
+    """Its name may stand for trained weights, which it fills into `model`."""
+
+    def __init__(
+        self, task: Task, model: TransformersModel, split: str, runtime: Runtime, fold: int | None = None
+    ) -> None:
+        model, record = resolve_trained(model, task, split, fold, runtime.training_seed)
+        super().__init__(task, model, split, runtime, fold)
+        self.trained = [record] if record else []
+
+    def stored_weights(self) -> list[Path]:
+        return []
+
+    @classmethod
+    def trained_variants(cls, task: Task, model: Any, split: str | None) -> list[str]:
+        if not model.awaits_training:
+            named = named_trained(model, fold=1)
+            return [named.record.variant] if named and named.record.task == task.name else []
+        published = model.published.get(task.name)
+        return super().trained_variants(task, model, split) or ([published.variant] if published else [])

@@ -15,7 +15,7 @@ _STEPS_SORTED_TOGETHER = 16
 """More would save little more padding, and make a step's rows more alike."""
 
 
-class Plan(Generic[Row]):
+class BatchOrder(Generic[Row]):
     """A step's rows follow from the seed and the step's number, so that a training resumes exactly."""
 
     def __init__(

@@ -4,7 +4,7 @@ import random
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from toolkit.core.hashing import digest
 from toolkit.core.places import home_dir
 from toolkit.core.records import Example, Precision, Runtime
 from toolkit.data.examples import fingerprint
-from toolkit.specs.model import Model
+from toolkit.specs.model import Model, Role
 from toolkit.specs.recipe import Recipe
 from toolkit.specs.task import Task
 from toolkit.training.recipes import DEFAULT_RECIPE, choose_recipe
@@ -53,14 +53,14 @@ class Job:
     recipe_name: str = DEFAULT_RECIPE
     recipe_overrides: Mapping[str, Any] = field(default_factory=dict)
     scored_keys: frozenset[str] = frozenset()
-
-    def for_part(self, model: Model) -> "Job":
-        """The same job for one part of a composed system, which is kept under its own name."""
-        return replace(self, model=model)
+    role: Role | None = None
+    """Of a system's part, for which the task's own variant, prompt and recipes do not hold."""
 
     @cached_property
     def recipe(self) -> Recipe:
-        return choose_recipe(self.task, self.model, self.recipe_name, self.recipe_overrides)
+        return choose_recipe(
+            self.task, self.model, self.recipe_name, self.recipe_overrides, is_part=bool(self.role)
+        )
 
     @cached_property
     def held_out(self) -> list[Example]:
@@ -102,13 +102,17 @@ class Job:
         model = self.model.model_dump(mode="json", exclude={"description", "citation", "recipes"})
         # A folder stands for what it holds now.
         model |= {key: weights_identity(value) for key, value in model.items() if _is_folder(value)}
-        parts = [slot.task, slot.variant, slot.fold, slot.sample, prompt_fingerprint(self.task), model]
+        parts = [slot.task, slot.variant, slot.fold, slot.sample, self._prompt_fingerprint, model]
         data = [self.data_fingerprint, [row.index for row in self.held_out]]
         return digest([parts, data, self.recipe.outcome(), self.precision, self.runtime.seed])
 
     @property
     def slot(self) -> Slot:
-        return Slot.of(self.task, self.model.name, self.split, self.fold)
+        return Slot.of(self.task, self.model.name, self.split, self.fold, self.role)
+
+    @property
+    def _prompt_fingerprint(self) -> str:
+        return prompt_fingerprint((self.role or self.task).prompt)
 
     @property
     def workspace(self) -> Path:
@@ -167,18 +171,13 @@ class Job:
     def _record(
         self, fit: Fit, base: str, revision: str | None, precision: str, parent: TrainedRecord | None
     ) -> TrainedRecord:
-        slot = self.slot
         return TrainedRecord(
             identity=self.identity,
-            task=slot.task,
-            model=slot.model,
-            variant=slot.variant,
-            fold=slot.fold,
-            sample=slot.sample,
+            **asdict(self.slot),
             base=base,
             base_revision=revision,
             precision=precision,
-            prompt_fingerprint=prompt_fingerprint(self.task),
+            prompt_fingerprint=self._prompt_fingerprint,
             chat=getattr(self.model, "chat", None),
             data_fingerprint=self.data_fingerprint,
             rows=len(self.rows),

@@ -25,7 +25,7 @@ from toolkit.backends.devices import is_out_of_memory
 from toolkit.backends.widening import widened_products
 from toolkit.core.console import progress
 from toolkit.core.errors import ToolkitError
-from toolkit.training.batches import ACCELERATOR_PASS_TOKENS, CPU_PASS_TOKENS, Plan, Row, micro_batches
+from toolkit.training.batches import ACCELERATOR_PASS_TOKENS, CPU_PASS_TOKENS, BatchOrder, Row, micro_batches
 from toolkit.training.checkpoints import WEIGHTS_FILE, Checkpoints, load_trainable, save_trainable
 from toolkit.training.heap import keep_freed_memory, release_if_scarce
 from toolkit.training.job import Fit, Job
@@ -137,7 +137,7 @@ class _Trainer(Trainer, Generic[Row]):
 
     def __init__(self, network: nn.Module, objective: Objective[Row], job: Job, folder: Path) -> None:
         self.network, self.objective, self.job = network, objective, job
-        self.plan = Plan(objective.draw, objective.length, job.recipe, job.runtime.seed)
+        self.plan = BatchOrder(objective.draw, objective.length, job.recipe, job.runtime.seed)
         self.checkpoints = Checkpoints(folder)
         default_tokens = CPU_PASS_TOKENS if job.device.type == "cpu" else ACCELERATOR_PASS_TOKENS
         self.tokens = job.recipe.micro_batch_tokens or default_tokens

@@ -13,9 +13,11 @@ from toolkit.specs.validation import Layer, validate
 DEFAULT_RECIPE = "default"
 
 
-def choose_recipe(task: Task, model: Model, name: str, overrides: Mapping[str, Any]) -> Recipe:
+def choose_recipe(
+    task: Task, model: Model, name: str, overrides: Mapping[str, Any], *, is_part: bool = False
+) -> Recipe:
     books: list[tuple[str, Mapping[str, Recipe]]] = [
-        (task.name, task.recipes),
+        (task.name, {} if is_part else task.recipes),
         (model.name, getattr(model, "recipes", {})),
     ]
     layers = [

@@ -18,24 +18,47 @@ from toolkit.core.records import Runtime, TrainingSeed
 from toolkit.data.examples import SAMPLE
 from toolkit.specs.base import Spec
 from toolkit.specs.builtin import unhidden
-from toolkit.specs.task import Task
+from toolkit.specs.model import Role
+from toolkit.specs.task import Prompting, Task
 from toolkit.specs.text_models import TransformersModel
 from toolkit.training.record import RECORD_FILE, TrainedRecord, read_record
-
-
-@dataclass(frozen=True, slots=True)
-class Untrained:
-    task: Task
-    model: Spec
-    split: str | None
-    summary: str
-    remedy: str
 
 
 class NotTrainedError(InputError):
     """A name stands for trained weights, and there are none."""
 
-    untrained: Untrained | None = None
+
+class UntrainedError(NotTrainedError):
+    """A model has never been trained on a task."""
+
+    def __init__(self, task: Task, model: Spec, split: str | None, fold: int | None = None) -> None:
+        super().__init__(task, model, split, fold)
+        self.task, self.model, self.split, self.fold = task, model, split, fold
+
+    def __str__(self) -> str:
+        return f"{self.summary} {self.remedy}"
+
+    @property
+    def summary(self) -> str:
+        slot = Slot.of(self.task, self.model.name, self.split, self.fold)
+        what = f"{slot.task} (variant {slot.variant}{f', fold {slot.fold}' if slot.fold else ''})"
+        summary = f"{slot.model} has not been trained on {what}."
+        if not slot.sample and replace(slot, sample=True, fold=None).find():
+            summary += " Its weights from the sample rows serve only --split sample."
+        return summary
+
+    @property
+    def remedy(self) -> str:
+        command = ["toolkit", "train", "--task", _argument(self.task), "--model", _argument(self.model)]
+        command += ["--variant", Role.in_task(self.task).variant] if self.task.variants else []
+        command += ["--split", SAMPLE] if self.split == SAMPLE else []
+        return f"Add --train, or first run:\n  {shlex.join(command)}"
+
+
+class UntrainedTextModelError(UntrainedError):
+    """`eval` can tell what this training would take, and offer it."""
+
+    model: TransformersModel
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +78,14 @@ class Slot:
     sample: bool = False
 
     @classmethod
-    def of(cls, task: Task, model: str, split: str | None, fold: int | None = None) -> Self:
-        return cls(task.name, model, task.trained_as or task.variant, fold, split == SAMPLE)
+    def of(
+        cls, task: Task, model: str, split: str | None, fold: int | None = None, role: Role | None = None
+    ) -> Self:
+        return cls(task.name, model, (role or Role.in_task(task)).variant, fold, split == SAMPLE)
+
+    @classmethod
+    def holding(cls, record: TrainedRecord) -> Self:
+        return cls(record.task, record.model, record.variant, record.fold, record.sample)
 
     def folder(self, seed: int | None) -> Path:
         """Where this seed's weights are, or will be. No other seed's training takes that place."""
@@ -66,6 +95,10 @@ class Slot:
         return self._plain if is_plain else self._plain.with_suffix(f".seed-{seed}")
 
     def find(self, seed: TrainingSeed | None = None) -> Trained | None:
+        """The weights to score with. The sample split is also served by those of the real rows."""
+        return self._own(seed) or replace(self, sample=False)._own(seed)
+
+    def _own(self, seed: TrainingSeed | None) -> Trained | None:
         if seed and ((own := trained_in(self.folder(seed.value))) or seed.required):
             return own
         latest = read_text(self._latest, limit=100) if self._latest.is_file() else None
@@ -109,38 +142,6 @@ def trained_in(folder: Path) -> Trained | None:
     return Trained(folder, record) if record else None
 
 
-def find_trained(
-    task: Task, model: str, split: str | None, fold: int | None = None, seed: TrainingSeed | None = None
-) -> Trained | None:
-    """The weights to score `split` with. Those trained on the sample serve the sample split alone."""
-    slot = Slot.of(task, model, split, fold)
-    return slot.find(seed) or replace(slot, sample=False).find(seed)
-
-
-def require_trained(
-    task: Task, model: Spec, split: str | None, fold: int | None = None, seed: TrainingSeed | None = None
-) -> Trained:
-    if found := find_trained(task, model.name, split, fold, seed):
-        return found
-    raise not_trained(task, model, split, fold)
-
-
-def not_trained(task: Task, model: Spec, split: str | None, fold: int | None = None) -> NotTrainedError:
-    """The error that says how to train what is missing."""
-    slot = Slot.of(task, model.name, split, fold)
-    command = ["toolkit", "train", "--task", _argument(task), "--model", _argument(model)]
-    command += ["--variant", slot.variant] if task.variants else []
-    command += ["--split", SAMPLE] if slot.sample else []
-    what = f"{task.name} (variant {slot.variant}{f', fold {fold}' if fold else ''})"
-    message = f"{model.name} has not been trained on {what}."
-    if not slot.sample and replace(slot, sample=True, fold=None).find():
-        message += " Its weights from the sample rows serve only --split sample."
-    remedy = f"Add --train, or first run:\n  {shlex.join(command)}"
-    error = NotTrainedError(f"{message} {remedy}")
-    error.untrained = Untrained(task, model, split, message, remedy)
-    return error
-
-
 def _argument(spec: Spec) -> str:
     """What names a spec on the command line: its file, unless it lies where names are looked up."""
     file = spec.locate(f"{spec.name}.yaml")
@@ -166,33 +167,12 @@ def named_trained(model: TransformersModel, fold: int | None = None) -> Trained 
     return trained_in(folder) or (trained_in(folder / fold_name(fold)) if fold else None)
 
 
-def trained_variants(task: Task, model: Spec, split: str | None = None) -> list[str]:
-    """The variants of a task for which the model has weights."""
-    if isinstance(model, TransformersModel) and not model.awaits_training:
-        named = named_trained(model, fold=1)
-        return [named.record.variant] if named and named.record.task == task.name else []
+def stored_variants(task: Task, model: str, split: str | None) -> list[str]:
     for sample in (split == SAMPLE, False):
-        records = _variants_folder(task.name, model.name, sample).glob(f"*/*/{RECORD_FILE}")
+        records = _variants_folder(task.name, model, sample).glob(f"*/*/{RECORD_FILE}")
         if variants := {unquote(path.parent.parent.name) for path in records}:
             return sorted(variants)
-    published = model.published.get(task.name) if isinstance(model, TransformersModel) else None
-    return [published.variant] if published else []
-
-
-def _with_published(
-    model: TransformersModel, task: Task, split: str | None, fold: int | None
-) -> TransformersModel:
-    """With its published adapter for the task's variant, unless it has been trained here."""
-    published = model.published.get(task.name)
-    is_for_variant = published and published.variant == (task.trained_as or task.variant)
-    if (
-        published
-        and is_for_variant
-        and model.awaits_training
-        and not find_trained(task, model.name, split, fold)
-    ):
-        return model.model_copy(update={"adapter": published.adapter, "adapter_revision": published.revision})
-    return model
+    return []
 
 
 def resolve_trained(
@@ -201,20 +181,26 @@ def resolve_trained(
     split: str | None,
     fold: int | None = None,
     seed: TrainingSeed | None = None,
+    role: Role | None = None,
 ) -> tuple[TransformersModel, TrainedRecord | None]:
     """The model with its trained weights or adapter filled in, and the precision and `chat` they had."""
-    if not (seed and seed.required):
-        model = _with_published(model, task, split, fold)
-    if model.awaits_training:
-        trained = require_trained(task, model, split, fold, seed)
+    role = role or Role.in_task(task)
+    trained = Slot.of(task, model.name, split, fold, role).find(seed) if model.awaits_training else None
+    if trained:
         _check_base(model, trained)
-    elif named := named_trained(model, fold):
-        trained = named
-        _check_base_folder(model, trained)
     else:
-        return model, None
+        if model.awaits_training:
+            published = model.published.get(task.name)
+            if not published or published.variant != role.variant or (seed and seed.required):
+                raise UntrainedTextModelError(task, model, split, fold)
+            model = model.model_copy(
+                update={"adapter": published.adapter, "adapter_revision": published.revision}
+            )
+        if not (trained := named_trained(model, fold)):
+            return model, None
+        _check_base_folder(model, trained)
     record, folder = trained.record, str(trained.folder)
-    if record.task == task.name and record.prompt_fingerprint != prompt_fingerprint(task):
+    if record.task == task.name and record.prompt_fingerprint != prompt_fingerprint(role.prompt):
         say(f"{model.name} was trained with another prompt than the one it is given now.", "yellow")
     is_adapter = (trained.folder / ADAPTER_CONFIG).is_file()
     changes: dict[str, object] = {"adapter": folder} if is_adapter else {"weights": folder, "revision": None}
@@ -261,5 +247,5 @@ def base_name(reference: str) -> str:
     return Path(reference).name if Path(reference).is_absolute() else reference
 
 
-def prompt_fingerprint(task: Task) -> str:
-    return digest(task.prompt and task.prompt.model_dump(mode="json", exclude_defaults=True))
+def prompt_fingerprint(prompt: Prompting | None) -> str:
+    return digest(prompt and prompt.model_dump(mode="json", exclude_defaults=True))

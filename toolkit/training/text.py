@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,12 @@ from torch.nn.functional import cross_entropy
 from toolkit.backends.adapters import replaces_weights
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.decoding import pad
+from toolkit.backends.opening import open_backend
 from toolkit.backends.tokenizer_files import has_own_tokenizer, own_chat_template
 from toolkit.backends.tokens import Tokens, load_tokens
-from toolkit.core.records import Prompt
+from toolkit.core.records import Example, Prompt
+from toolkit.data.examples import training_examples
+from toolkit.prompting.prompts import PromptBuilder
 from toolkit.specs.text_models import TransformersModel
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
@@ -131,3 +135,21 @@ def _predict(network: Any, rows: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
     )
     kept = labels.shape[1]
     return network(input_ids=inputs, logits_to_keep=kept, use_cache=False).logits[:, -kept:], labels
+
+
+def train_on_prompts(job: Job) -> list[Trained]:
+    """With the prompts that `eval` would render."""
+    model = job.model
+    assert isinstance(model, TransformersModel)
+    # `--limit` shortens the training, but demonstrations come from all rows, as they do in `eval`.
+    pool = cache(lambda: training_examples(job.task, job.split, data_dir=job.runtime.data_dir, fold=job.fold))
+    builder = PromptBuilder(job.task, pool, job.runtime)
+
+    def pairs(examples: list[Example]) -> list[Pair]:
+        fitted = builder.build(examples, open_backend(model, job.runtime))
+        if cut := sum(each.cut for each in fitted):
+            job.say(f"{cut:,} of {len(fitted):,} prompts were shortened to fit.")
+        return [(each.prompt, builder.target(row)) for each, row in zip(fitted, examples, strict=True)]
+
+    training_pairs = cache(lambda: pairs(job.examples))
+    return [fine_tune(job, lambda epoch: training_pairs(), lambda: pairs(job.held_out))]

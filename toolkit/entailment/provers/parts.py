@@ -6,18 +6,18 @@ from toolkit.core.errors import InputError
 from toolkit.core.records import TrainingSeed
 from toolkit.entailment.provers.specs import ProofSystem, Prover, Search, Verifier
 from toolkit.entailment.retrieval.specs import Retriever
-from toolkit.specs.api_models import ApiModel
 from toolkit.specs.lookup import load_model, load_task
-from toolkit.specs.task import Prompting, Task
+from toolkit.specs.model import Model, Role, TextModel
+from toolkit.specs.task import Task
 from toolkit.specs.text_models import TransformersModel
-from toolkit.training.store import Trained, find_trained
+from toolkit.training.store import Slot, Trained
 
 Part = TypeVar("Part", TransformersModel, Verifier)
 
 
-def prover_model(prover: Prover) -> TransformersModel | ApiModel:
+def prover_model(prover: Prover) -> TextModel:
     model = load_model(prover.model)
-    if not isinstance(model, TransformersModel | ApiModel):
+    if not isinstance(model, TextModel):
         raise InputError(f"A prover must be a text model, and {model.name} is a {model.kind}.")
     return model
 
@@ -42,7 +42,7 @@ def retriever_model(reference: str) -> Retriever:
 
 def require_proofs(task: Task, model: ProofSystem | Verifier) -> None:
     if task.answer.type != "proof":
-        raise InputError(f"{model.name} works on proofs, and {task.name} does not ask for any.")
+        raise InputError(f"{model.name} works on proofs, which is not what {task.name} asks for.")
 
 
 def teaching_task(system: ProofSystem, task: Task) -> Task:
@@ -52,33 +52,12 @@ def teaching_task(system: ProofSystem, task: Task) -> Task:
     return load_task(other) if other else task
 
 
-def as_seen_by(task: Task, prover: Prover | None) -> Task:
-    """The task as a prover or, given None, a verifier knows it.
-
-    The task's own prompts and recipes are for other models. A prover's format takes the variant's place in
-    the store, so that its weights are never asked in another format than the one they learned.
-    """
-    prompt = Prompting(template=prover.format, instruction=prover.instruction) if prover else None
-    variant = prover.format if prover else "default"
-    return task.model_copy(
-        update={"prompt": prompt, "variant": variant, "trained_as": None, "variants": {}, "recipes": {}}
-    )
-
-
-def needs_training(part: TransformersModel | ApiModel | Verifier) -> bool:
-    if isinstance(part, Verifier):
-        return not part.trained
-    return isinstance(part, TransformersModel) and part.awaits_training
-
-
 def earlier_weights(
-    system: ProofSystem, task: Task, part: Part, prover: Prover | None, split: str, seed: TrainingSeed | None
+    system: ProofSystem, task: Task, part: Model, role: Role, split: str, seed: TrainingSeed | None
 ) -> Trained | None:
     """The weights that the part's training on `task` continues from, if it does and they exist."""
     earlier = system.on(task.name).starts_from
-    return (
-        find_trained(as_seen_by(load_task(earlier), prover), part.name, split, seed=seed) if earlier else None
-    )
+    return Slot.of(load_task(earlier), part.name, split, role=role).find(seed) if earlier else None
 
 
 def starting_from(part: Part, earlier: Trained | None) -> Part:

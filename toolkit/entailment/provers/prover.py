@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolkit.backends.interface import Backend, Completion
+from toolkit.backends.interface import Backend, Completion, NegotiatingBackend
 from toolkit.backends.resuming import sampler_identity
 from toolkit.core.records import Prompt
 from toolkit.entailment.proofs.language import Proof
@@ -26,6 +26,14 @@ class TextProver:
             "model": self.backend.identity() | sampler_identity(self.backend, self._spec.generation),
             "demonstrations": self._demonstrator and self._demonstrator.identity(),
         }
+
+    def negotiate(self, starts: Sequence[Proof]) -> bool:
+        if not isinstance(self.backend, NegotiatingBackend):
+            return False
+        prompts, _ = self._prompts([Request(start, 0) for start in starts])
+        # One at a time, since the search may never ask for these very samples.
+        self.backend.negotiate(prompts, self._spec.generation, at_once=1)
+        return True
 
     def prepare(self, starts: Sequence[Proof]) -> None:
         prompts, _ = self._prompts([Request(start, 0) for start in starts])
@@ -76,9 +84,11 @@ class TextProver:
         proposals = [
             Proposal(found.text, 1.0 if found.score is None else math.exp(found.score), found.capped)
             for found in completion.candidates
+            if not found.failure
         ]
         if self._spec.format == "quoting":
             proposals = [replace(proposal, text=unquote(proposal.text, proof)) for proposal in proposals]
         events = {"cut_prompts": int(cut), "capped_outputs": int(bool(proposals) and proposals[0].capped)}
         counts = {**completion.counts, **{name: count for name, count in events.items() if count}}
-        return Reply(proposals, completion.prompt, counts, repeatable=not self._spec.generation.temperature)
+        repeatable = not self._spec.generation.temperature
+        return Reply(proposals, completion.prompt, counts, repeatable=repeatable, failure=completion.failure)

@@ -1,17 +1,21 @@
 """Systems that build proofs step by step, and their parts."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from toolkit.specs.base import Reference, Spec, Strict
+from toolkit.specs.base import Reference, Strict
 from toolkit.specs.generation import Generation
+from toolkit.specs.model import Model, Referent, Role
 from toolkit.specs.recipe import Recipe
+from toolkit.specs.task import Prompting, Task
 
 ProverFormat = Literal["stepwise", "quoting", "single_shot"]
+VERIFIER_ROLE = Role("default", None)
 
 
-class Verifier(Spec):
+class Verifier(Model):
     """An encoder that `toolkit train` teaches to tell whether premises entail a conclusion."""
 
     kind: Literal["verifier"]
@@ -26,6 +30,9 @@ class Verifier(Spec):
     negatives_per_positive: PositiveFloat | None = None
     """Train on a sample of the pseudo-negatives. By default, on all."""
     recipes: dict[str, Recipe] = Field(default_factory=dict)
+
+    trainer = "toolkit.entailment.provers.verifier_training:train_verifier"
+    references: ClassVar[Mapping[str, Referent]] = {"weights": "files"}
 
 
 class StepDemonstrations(Strict):
@@ -46,6 +53,11 @@ class Prover(Strict):
     instruction: str = ""
     demonstrations: StepDemonstrations = StepDemonstrations()
     generation: Generation = Generation(max_new_tokens=64, num_beams=10, num_return_sequences=10)
+
+    @property
+    def role(self) -> Role:
+        """The format is the variant, so that weights are never asked in another than they learned."""
+        return Role(self.format, Prompting(template=self.format, instruction=self.instruction))
 
 
 class Search(Strict):
@@ -70,7 +82,7 @@ class TaskSettings(Strict):
     """For a task without distractors: use each sentence and conclusion exactly once."""
 
 
-class ProofSystem(Spec):
+class ProofSystem(Model):
     kind: Literal["proof_system"]
     prover: Prover
     """It writes the greedy proof."""
@@ -82,6 +94,26 @@ class ProofSystem(Spec):
     retrieve_again: NonNegativeInt = 0
     """How many new facts each conclusion of the greedy proof adds to the context."""
     tasks: dict[str, TaskSettings] = Field(default_factory=dict)
+
+    system_class = "toolkit.entailment.provers.system:ProvingSystem"
+    trainer = "toolkit.entailment.provers.training:train_prover"
+    references: ClassVar[Mapping[str, Referent]] = {
+        "model": "models",
+        "verifier": "models",
+        "retriever": "models",
+        "trained_on": "tasks",
+        "starts_from": "tasks",
+        "encoder": "files",
+    }
+
+    @classmethod
+    def part_roles(cls, spec: Mapping[str, Any]) -> list[Role]:
+        return [*(prover.role for prover in cls.model_validate(spec).provers), VERIFIER_ROLE]
+
+    @classmethod
+    def decodings(cls, identity: Mapping[str, Any], task: Task) -> Iterator[tuple[Any, Any]]:
+        provers = identity.get("provers", ())
+        return ((prover["model"], prover["generation"]) for prover in provers if "generation" in prover)
 
     @property
     def provers(self) -> list[Prover]:

@@ -15,29 +15,31 @@ from toolkit.entailment.facts import numbered
 from toolkit.entailment.proofs.language import Proof
 from toolkit.entailment.proofs.trees import gold_proofs
 from toolkit.entailment.provers import parts
-from toolkit.entailment.provers.api_prover import ApiProver
 from toolkit.entailment.provers.demonstrations import Demonstrator
 from toolkit.entailment.provers.formats import open_proof, statement_of
 from toolkit.entailment.provers.prover import TextProver
 from toolkit.entailment.provers.scheduler import Resumable, ask, run_batched
 from toolkit.entailment.provers.search import Attempt, Method, ProverError, Searcher
-from toolkit.entailment.provers.specs import ProofSystem, Prover, Search
+from toolkit.entailment.provers.specs import VERIFIER_ROLE, ProofSystem, Prover, Search
 from toolkit.entailment.provers.verifier import StepVerifier
 from toolkit.entailment.retrieval.retriever import open_retriever
 from toolkit.specs.generation import Generation
+from toolkit.specs.model import Role
 from toolkit.specs.task import Task
 from toolkit.specs.text_models import TransformersModel
 from toolkit.specs.validation import Layer, validate
-from toolkit.training.record import TrainedRecord
-from toolkit.training.store import Trained, find_trained, not_trained, resolve_trained, trained_in
+from toolkit.systems.interface import System
+from toolkit.training.store import Slot, Trained, UntrainedError, resolve_trained, trained_in
 
 
-class ProvingSystem:
-    def __init__(self, task: Task, model: ProofSystem, split: str, runtime: Runtime) -> None:
-        self._model, self._split, self._runtime = model, split, runtime
-        self._task = parts.teaching_task(model, task)
+class ProvingSystem(System[ProofSystem]):
+    def __init__(
+        self, task: Task, model: ProofSystem, split: str, runtime: Runtime, fold: int | None = None
+    ) -> None:
+        super().__init__(task, model, split, runtime, fold)
+        self._teaching = parts.teaching_task(model, task)
         self._use_every_sentence = model.on(task.name).use_every_sentence
-        self._trained: list[TrainedRecord] = []
+        self._earlier_stages: list[Path] = []
         self._provers = {spec: self._open_prover(spec) for spec in dict.fromkeys(model.provers)}
         self._verifier = self._open_verifier(model.search) if model.search else None
         self._retriever = None
@@ -45,7 +47,7 @@ class ProvingSystem:
             if self._use_every_sentence:
                 raise InputError(f"{model.name}: use_every_sentence cannot hold for retrieved facts.")
             self._retriever = open_retriever(parts.retriever_model(model.retriever), split, runtime)
-            self._trained += self._retriever.trained
+            self.trained += self._retriever.trained
 
     @property
     def block_size(self) -> int:
@@ -56,32 +58,38 @@ class ProvingSystem:
         provers = all(prover.backend.batch_invariant for prover in self._provers.values())
         return provers and (self._verifier is None or self._verifier.batch_invariant)
 
-    @property
-    def trained(self) -> Sequence[TrainedRecord]:
-        return self._trained
-
     def identity(self) -> dict[str, Any]:
-        search = self._model.search
+        search = self.model.search
         return {
             "provers": [prover.identity() for prover in self._provers.values()],
             "verifier": self._verifier and self._verifier.identity(),
             "retriever": self._retriever and self._retriever.identity(),
             "search": search and search.model_dump(mode="json", exclude={"verifier", "prover"}),
-            "max_steps": self._model.max_steps,
+            "max_steps": self.model.max_steps,
             "use_every_sentence": self._use_every_sentence,
-            "retrieve_again": self._model.retrieve_again,
+            "retrieve_again": self.model.retrieve_again,
         }
 
+    def check(self, example: Example) -> None:
+        if self._retriever and "gold_context" not in example.fields:
+            raise InputError(
+                f"{self.task.name} compares leaves by the ids of its own sentences, which retrieved facts do "
+                "not have. A retriever needs a task with the field gold_context, as entailmentbank_task3 is."
+            )
+
+    def stored_weights(self) -> list[Path]:
+        return super().stored_weights() + self._earlier_stages
+
     def negotiate(self, examples: Sequence[Example]) -> bool:
-        for prover in self._api_provers:
-            prover.negotiate([open_proof(*statement_of(example)) for example in examples])
-        return bool(self._api_provers)
+        starts = [open_proof(*statement_of(example)) for example in examples]
+        settled = [prover.negotiate(starts) for prover in self._provers.values()]
+        return any(settled)
 
     def load(self, examples: Sequence[Example]) -> None:
         starts = [open_proof(*statement_of(example)) for example in examples]
         for prover in self._provers.values():
             prover.prepare(starts)
-        if self._api_provers:
+        if any(isinstance(prover.backend, NegotiatingBackend) for prover in self._provers.values()):
             say(
                 "That estimate is for one step of each proof. A proof takes several; max_cost caps the total."
             )
@@ -100,9 +108,9 @@ class ProvingSystem:
             [facts] = yield from ask(self._retrieve, [hypothesis])
             context = numbered(facts)
         attempt = Attempt(
-            open_proof(hypothesis, context), self._method, f"{self._runtime.seed} {example.index}"
+            open_proof(hypothesis, context), self._method, f"{self.runtime.seed} {example.index}"
         )
-        single_shot = self._model.prover.format == "single_shot"
+        single_shot = self.model.prover.format == "single_shot"
         try:
             outcome = yield from (attempt.single_shot() if single_shot else attempt.stepwise())
         except ProverError as error:
@@ -115,13 +123,9 @@ class ProvingSystem:
         assert self._retriever
         return [[fact.lower() for fact in facts] for facts in self._retriever.retrieve(queries)]
 
-    @property
-    def _api_provers(self) -> list[ApiProver]:
-        return [each for each in self._provers.values() if isinstance(each, ApiProver)]
-
     @cached_property
     def _method(self) -> Method:
-        model, searcher = self._model, None
+        model, searcher = self.model, None
         if model.search and self._verifier:
             searcher = Searcher(self._provers[model.provers[-1]], self._verifier, model.search)
         return Method(
@@ -136,33 +140,35 @@ class ProvingSystem:
     def _open_prover(self, spec: Prover) -> TextProver:
         model = parts.prover_model(spec)
         if isinstance(model, TransformersModel):
-            if parts.needs_training(model):
-                seed = TrainingSeed(self._require(model.name, spec).record.seed)
-                earlier = parts.earlier_weights(self._model, self._task, model, spec, self._split, seed)
+            if model.awaits_training:
+                seed = TrainingSeed(self._require(model.name, spec.role).record.seed)
+                earlier = parts.earlier_weights(
+                    self.model, self._teaching, model, spec.role, self.split, seed
+                )
+                self._earlier_stages += [earlier.folder] if earlier else []
                 model = parts.starting_from(model, earlier)
-            task = parts.as_seen_by(self._task, spec)
-            model, record = resolve_trained(model, task, self._split, seed=self._runtime.training_seed)
-            self._trained += [record] if record else []
-        layers = [Layer(self._model.name, spec.generation.model_dump()), Layer(model.name, model.generation)]
+            model, record = resolve_trained(
+                model, self._teaching, self.split, None, self.runtime.training_seed, spec.role
+            )
+            self.trained += [record] if record else []
+        layers = [Layer(self.model.name, spec.generation.model_dump()), Layer(model.name, model.generation)]
         spec = spec.model_copy(update={"generation": validate(Generation, layers)})
-        demonstrator = Demonstrator(self._gold, spec, self._runtime) if spec.demonstrations.k else None
-        backend = open_backend(model, self._runtime)
-        prover = ApiProver if isinstance(backend, NegotiatingBackend) else TextProver
-        return prover(backend, spec, demonstrator)
+        demonstrator = Demonstrator(self._gold, spec, self.runtime) if spec.demonstrations.k else None
+        return TextProver(open_backend(model, self.runtime), spec, demonstrator)
 
     def _open_verifier(self, search: Search) -> StepVerifier:
         spec = parts.verifier_model(search)
-        trained = trained_in(Path(spec.weights)) if spec.trained else self._require(spec.name, None)
-        self._trained += [trained.record] if trained else []
-        return StepVerifier(parts.starting_from(spec, trained), self._runtime)
+        trained = trained_in(Path(spec.weights)) if spec.trained else self._require(spec.name, VERIFIER_ROLE)
+        self.trained += [trained.record] if trained else []
+        return StepVerifier(parts.starting_from(spec, trained), self.runtime)
 
-    def _require(self, part: str, prover: Prover | None) -> Trained:
-        task = parts.as_seen_by(self._task, prover)
-        if trained := find_trained(task, part, self._split, seed=self._runtime.training_seed):
+    def _require(self, part: str, role: Role) -> Trained:
+        if trained := Slot.of(self._teaching, part, self.split, role=role).find(self.runtime.training_seed):
             return trained
-        raise not_trained(self._task.model_copy(update={"variants": {}}), self._model, self._split)
+        # The task's variants are for other models, so the command to train names none.
+        raise UntrainedError(self._teaching.model_copy(update={"variants": {}}), self.model, self.split)
 
     @cached_property
     def _gold(self) -> list[Proof]:
-        rows = training_examples(self._task, self._split, data_dir=self._runtime.data_dir)
+        rows = training_examples(self._teaching, self.split, data_dir=self.runtime.data_dir)
         return gold_proofs(rows, strict=True)

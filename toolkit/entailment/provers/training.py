@@ -9,9 +9,7 @@ from toolkit.data.examples import training_examples
 from toolkit.entailment.proofs.trees import gold_proofs
 from toolkit.entailment.provers.parts import (
     Part,
-    as_seen_by,
     earlier_weights,
-    needs_training,
     prover_model,
     retriever_model,
     starting_from,
@@ -19,7 +17,7 @@ from toolkit.entailment.provers.parts import (
     verifier_model,
 )
 from toolkit.entailment.provers.prover_examples import ProverExamples
-from toolkit.entailment.provers.specs import ProofSystem, Prover, Verifier
+from toolkit.entailment.provers.specs import VERIFIER_ROLE, ProofSystem, Prover, Verifier
 from toolkit.entailment.provers.verifier_training import job_of_part, train_verifier
 from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.entailment.retrieval.training import train_retriever
@@ -28,7 +26,7 @@ from toolkit.specs.task import Task
 from toolkit.specs.text_models import TransformersModel
 from toolkit.training.job import Job
 from toolkit.training.recipes import DEFAULT_RECIPE
-from toolkit.training.store import Trained, find_trained
+from toolkit.training.store import Slot, Trained
 from toolkit.training.text import Pair, fine_tune
 
 
@@ -39,9 +37,9 @@ def train_prover(job: Job) -> list[Trained]:
     job = _on(job, teaching_task(system, job.task))
     trained = []
     for prover in dict.fromkeys(system.provers):
-        if isinstance(model := prover_model(prover), TransformersModel) and needs_training(model):
+        if isinstance(model := prover_model(prover), TransformersModel) and model.awaits_training:
             trained.append(_train_part(job, system, model, prover))
-    if system.search and needs_training(verifier := verifier_model(system.search)):
+    if system.search and not (verifier := verifier_model(system.search)).trained:
         trained.append(_train_part(job, system, verifier, None))
     if (
         system.retriever
@@ -66,7 +64,7 @@ def _retriever_weights(job: Job, retriever: Retriever) -> Trained:
     """A retriever has a task and a recipe of its own, and keeps any weights that it has."""
     task = load_task(retriever.trained_on)
     own = replace(_on(job, task), model=retriever, recipe_name=DEFAULT_RECIPE, recipe_overrides={})
-    found = find_trained(task, retriever.name, job.split, seed=job.runtime.training_seed)
+    found = Slot.of(task, retriever.name, job.split).find(job.runtime.training_seed)
     return found or train_retriever(own)[0]
 
 
@@ -74,12 +72,13 @@ def _train_part(job: Job, system: ProofSystem, part: Part, prover: Prover | None
     if earlier := system.on(job.task.name).starts_from:
         if isinstance(part, TransformersModel) and part.uses_lora:
             raise InputError(f"{system.name}: starts_from needs full fine-tuning, and {part.name} uses LoRA.")
-        start = earlier_weights(system, job.task, part, prover, job.split, job.runtime.training_seed)
+        role = prover.role if prover else VERIFIER_ROLE
+        start = earlier_weights(system, job.task, part, role, job.split, job.runtime.training_seed)
         part = starting_from(part, start or _train_part(_on(job, load_task(earlier)), system, part, prover))
     if isinstance(part, Verifier):
-        return train_verifier(job.for_part(part))[0]
+        return train_verifier(replace(job, model=part))[0]
     assert prover
-    job = job_of_part(replace(job, task=as_seen_by(job.task, prover)), part)
+    job = job_of_part(job, part, prover.role)
     examples = _examples(job.examples, prover, job)
     if not len(examples):
         raise InputError(f"{job.task.name}: no training row has a valid proof.")

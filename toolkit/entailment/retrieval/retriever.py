@@ -20,7 +20,7 @@ from toolkit.specs.encoder import Encoder
 from toolkit.specs.lookup import load_task
 from toolkit.specs.task import Task
 from toolkit.training.record import TrainedRecord
-from toolkit.training.store import NotTrainedError, Trained, base_name, require_trained, trained_in
+from toolkit.training.store import NotTrainedError, Slot, Trained, UntrainedError, base_name, trained_in
 
 ENCODERS = {"dense": 1, "ranker": 2}
 """How many encoders the training of each method makes."""
@@ -106,13 +106,11 @@ def _query_and_context_encoders(spec: Retriever) -> list[Encoder]:
 
 
 def _find_weights(spec: Retriever, task: Task, split: str, runtime: Runtime) -> Trained:
-    trained = (
-        trained_in(Path(spec.trained))
-        if spec.trained
-        else require_trained(task, spec, split, seed=runtime.training_seed)
-    )
-    if not trained:
-        raise InputError(f"{spec.name}: {spec.trained} is not a folder that `toolkit train` made.")
+    if spec.trained:
+        if not (trained := trained_in(Path(spec.trained))):
+            raise InputError(f"{spec.name}: {spec.trained} is not a folder that `toolkit train` made.")
+    elif not (trained := Slot.of(task, spec.name, split).find(runtime.training_seed)):
+        raise UntrainedError(task, spec, split)
     if spec.encoder and trained.record.base != base_name(spec.encoder.weights):
         raise NotTrainedError(
             f"{trained.folder} was trained from {trained.record.base}, but {spec.name} now names "

@@ -1,11 +1,13 @@
 """Systems that choose facts from a corpus."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from toolkit.specs.base import Reference, Spec, Strict
+from toolkit.specs.base import Reference, Strict
 from toolkit.specs.encoder import Encoder
+from toolkit.specs.model import Model, Referent
 from toolkit.specs.recipe import Recipe
 
 
@@ -18,7 +20,7 @@ class Splitting(Strict):
     facts_per_part: PositiveInt = 5
 
 
-class Retriever(Spec):
+class Retriever(Model):
     kind: Literal["retriever"]
     method: Literal["dense", "bm25", "ranker"] = "dense"
     """`dense` ranks by cosine. `ranker` learns from proof trees, so it needs `toolkit train`."""
@@ -36,6 +38,15 @@ class Retriever(Spec):
     """The task whose corpus and trained weights it uses as part of a proof system."""
     training_data: str = ""
     """What the weights were trained on, in words, for the leaderboard."""
+
+    system_class = "toolkit.entailment.retrieval.system:RetrievingSystem"
+    trainer = "toolkit.entailment.retrieval.training:train_retriever"
+    references: ClassVar[Mapping[str, Referent]] = {
+        "trained_on": "tasks",
+        "weights": "files",
+        "tokenizer": "files",
+        "trained": "files",
+    }
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -9,7 +9,7 @@ from toolkit.entailment.facts import numbered
 from toolkit.entailment.retrieval.retriever import open_retriever
 from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.specs.task import Task
-from toolkit.training.record import TrainedRecord
+from toolkit.systems.interface import System
 
 
 def hypothesis_of(example: Example) -> str:
@@ -18,16 +18,15 @@ def hypothesis_of(example: Example) -> str:
     return hypothesis
 
 
-class RetrievingSystem:
-    block_size = 64
-    batch_invariant = True
-
-    def __init__(self, task: Task, model: Retriever, split: str, runtime: Runtime) -> None:
+class RetrievingSystem(System[Retriever]):
+    def __init__(
+        self, task: Task, model: Retriever, split: str, runtime: Runtime, fold: int | None = None
+    ) -> None:
+        super().__init__(task, model, split, runtime, fold)
+        if task.answer.type != "facts":
+            raise InputError(f"{model.name} retrieves facts, which is not what {task.name} asks for.")
         self._retriever = open_retriever(model, split, runtime, task)
-
-    @property
-    def trained(self) -> Sequence[TrainedRecord]:
-        return self._retriever.trained
+        self.trained = self._retriever.trained
 
     def identity(self) -> dict[str, Any]:
         return self._retriever.identity()
