@@ -6,14 +6,14 @@ the program that the steps spell out, and only results that no step used can rea
 """
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from toolkit.numeval.arithmetic import SIGNED, calculate, read_signed, tokenize
 from toolkit.numeval.chains import WORDING
-from toolkit.numeval.numerals import MAX_DIGITS, exact_decimals, round_half_up, truncate, write_number
+from toolkit.numeval.numerals import MAX_DIGITS, exact_decimals, write_number
 from toolkit.numeval.programs import ROUNDINGS, TEXT_OPERATORS, ProgramError
 
 MAX_EQUATION = 200
@@ -80,8 +80,10 @@ def _correct_equation(lead_in: str, step: re.Match[str], stated: Fraction, unuse
         return calculate([by_place.get(place, token) for place, token in enumerate(tokens)])
 
     try:
-        exact = value_with([operand.exact for operand in operands])
-        shown = value_with([operand.exact if operand.wrong else operand.written for operand in operands])
+        exact_operands = [operand.exact for operand in operands]
+        shown_operands = [operand.exact if operand.wrong else operand.written for operand in operands]
+        exact = value_with(exact_operands)
+        shown = exact if shown_operands == exact_operands else value_with(shown_operands)
     except ProgramError:
         unused.append(_Number(stated, stated))
         return lead_in + step[0]
@@ -111,26 +113,29 @@ def _correct_rounding(name: str, step: re.Match[str], stated: Fraction, unused: 
 def _agrees(stated: Fraction, decimals: int, exact: Fraction) -> bool:
     if exact_decimals(exact) is not None:
         return stated == exact
-    is_rounded = stated in (round_half_up(exact, decimals), truncate(exact, decimals))
+    is_rounded = any(stated == rounding(exact, decimals) for rounding in ROUNDINGS.values())
     return is_rounded and (stated != 0 or decimals > 0)
 
 
 def _take_operands(values: Sequence[Fraction], unused: deque[_Number]) -> list[_Number]:
     """For each value, the earlier result that it repeats, if any. The latest results go first."""
     operands = [_Number(value, value) for value in values]
-    for value in set(values):
-        places = [place for place, other in enumerate(values) if other == value]
-        sources = [place for place, number in enumerate(unused) if number.written == value][-len(places) :]
-        for place, source in zip(places, sources, strict=False):
+    # Pairs of integers compare and hash many times faster than fractions.
+    places = defaultdict(list)
+    for place, value in enumerate(values):
+        places[value.as_integer_ratio()].append(place)
+    earlier = [number.written.as_integer_ratio() for number in unused]
+    for ratio in places.keys() & earlier:
+        sources = [at for at, other in enumerate(earlier) if other == ratio][-len(places[ratio]) :]
+        for place, source in reversed(list(zip(places[ratio], sources, strict=False))):
             operands[place] = unused[source]
-        for source in reversed(sources):
-            del unused[source]
+            del unused[source], earlier[source]
     return operands
 
 
 def _correct_numerals(text: str, numbers: Sequence[_Number]) -> str:
     """Numbers that were written alike are met in their order, and the last one stands for the rest."""
-    if not any(number.wrong for number in numbers):
+    if not (_NUMERAL.search(text) and any(number.wrong for number in numbers)):
         return text
     waiting: dict[Fraction | None, list[_Number]] = {}
     for number in numbers:
@@ -145,13 +150,6 @@ def _correct_numerals(text: str, numbers: Sequence[_Number]) -> str:
 
 
 def _rewrite(step: re.Match[str], group: str, operands: str, result: _Number) -> str:
-    text = step.string
-    return "".join(
-        [
-            text[step.start() : step.start(group)],
-            operands,
-            text[step.end(group) : step.start("result")],
-            result.correct(step["result"]),
-            text[step.end("result") : step.end()],
-        ]
-    )
+    text, middle = step.string, slice(step.end(group), step.start("result"))
+    before, after = text[step.start() : step.start(group)], text[step.end("result") : step.end()]
+    return before + operands + text[middle] + result.correct(step["result"]) + after

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from toolkit.numeval.numerals import read_number
+from toolkit.data.values import same_number
 from toolkit.numeval.programs import UNITS, Call, ProgramError, parse, result_of
 
 # Operands keep their order in the words and in the equation: the calculator relies on it.
@@ -30,17 +30,12 @@ def write_steps(program: str, answer: str | None = None) -> str:
         result = result_of(call)
     except ProgramError:
         return ""
-    if answer is not None and not _same_number(result, answer.strip()):
+    if answer is not None and result != answer.strip() and not same_number(result, answer):
         return ""
     return " ".join(
         f"{_OPENERS[place] if place < len(_OPENERS) else 'Next'}, {clause};"
         for place, clause in enumerate(_clauses(call))
     )
-
-
-def _same_number(first: str, second: str) -> bool:
-    value = read_number(first)
-    return first == second or (value is not None and value == read_number(second))
 
 
 def _clauses(call: Call) -> Iterator[str]:

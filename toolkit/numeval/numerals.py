@@ -3,6 +3,8 @@
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
+from itertools import count
 
 NUMERAL = re.compile(r"\d{1,3}(?:,\d{3})+|\d+[./]\d+|\d+")
 """NumEval's rule. It ignores signs and word boundaries, and finds two numerals in 1,234.56."""
@@ -18,11 +20,13 @@ def find_numerals(text: str) -> list[str]:
     return NUMERAL.findall(text)
 
 
+@lru_cache(maxsize=4096)
 def read_number(text: str) -> Fraction | None:
     """The value of an unsigned number, which may be grouped in threes and have decimals."""
     if len(text) > MAX_DIGITS or not _NUMBER.fullmatch(text):
         return None
-    return Fraction(text.replace(",", ""))
+    whole, _, decimals = text.replace(",", "").partition(".")
+    return Fraction(int(whole + decimals), 10 ** len(decimals))
 
 
 def is_oversized(value: Fraction) -> bool:
@@ -30,7 +34,8 @@ def is_oversized(value: Fraction) -> bool:
 
 
 def round_half_up(value: Fraction, decimals: int) -> Fraction:
-    return Fraction(math.floor(value * 10**decimals + Fraction(1, 2)), 10**decimals)
+    halves = 2 * value.numerator * 10**decimals // value.denominator
+    return Fraction((halves + 1) // 2, 10**decimals)
 
 
 def truncate(value: Fraction, decimals: int) -> Fraction:
@@ -39,8 +44,10 @@ def truncate(value: Fraction, decimals: int) -> Fraction:
 
 def exact_decimals(value: Fraction) -> int | None:
     """How many decimals write the value exactly, or None if they never end."""
-    lengths = range(value.denominator.bit_length())
-    return next((length for length in lengths if 10**length % value.denominator == 0), None)
+    denominator = value.denominator
+    if 10 ** denominator.bit_length() % denominator:
+        return None
+    return next(length for length in count() if 10**length % denominator == 0)
 
 
 def write_number(value: Fraction, *, grouped: bool = False) -> str:
@@ -48,6 +55,6 @@ def write_number(value: Fraction, *, grouped: bool = False) -> str:
     decimals = exact_decimals(value)
     if decimals is None:
         return write_number(round_half_up(value, SHOWN_DECIMALS), grouped=grouped)
-    whole, rest = divmod(int(abs(value) * 10**decimals), 10**decimals)
+    whole, rest = divmod(abs(value.numerator) * 10**decimals // value.denominator, 10**decimals)
     text = f"{whole:,}" if grouped else str(whole)
-    return ("-" if value < 0 else "") + text + (f".{rest:0{decimals}d}" if decimals else "")
+    return ("-" if value.numerator < 0 else "") + text + (f".{rest:0{decimals}d}" if decimals else "")
