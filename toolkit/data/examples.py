@@ -159,10 +159,8 @@ def _read_examples(
 
 
 def _named_fields(task: Task, table: Table) -> list[Row]:
-    # Of `Answer` and `answer`, the second keeps its name.
-    spelt = sorted(table.columns(), key=lambda column: column == plain_name(column))
-    by_name = {plain_name(column): column for column in spelt}
-    columns = task.data.fields or {name: by_name[name] for name in map(plain_name, table.columns()) if name}
+    """Each row by field name: those of `data.fields`, or else the columns' plain names."""
+    columns = task.data.fields or _by_plain_name(table.columns())
     if not columns:
         raise InputError(f"{table.path}: no column has a name.")
     needed = _needed_fields(task)
@@ -175,12 +173,18 @@ def _named_fields(task: Task, table: Table) -> list[Row]:
         if not task.data.fields and cells.count(None) == len(cells):
             raise InputError(f"{table.place(position)}: all that the prompt shows of this row is null.")
     if shown and is_sheet(table.path):
-        _refuse_margins(table, shown)
+        _refuse_units_and_totals(table, shown)
     filled = (["" if value is None else value for value in column] for column in values.values())
     return [dict(zip(columns, row, strict=True)) for row in zip(*filled, strict=True)]
 
 
-def _refuse_margins(table: Table, shown: Sequence[Sequence[str]]) -> None:
+def _by_plain_name(columns: Sequence[str]) -> dict[str, str]:
+    """Of `Answer` and `answer`, the second keeps its name."""
+    named = {plain_name(column): column for column in columns}
+    return {name: name if name in columns else column for name, column in named.items() if name}
+
+
+def _refuse_units_and_totals(table: Table, shown: Sequence[Sequence[str]]) -> None:
     """People put a row of units under a sheet's header, and one of totals at its end."""
     for position, names in ((0, {""}), (len(table.rows) - 1, {"", "total", "totals", "grand_total", "sum"})):
         if all(

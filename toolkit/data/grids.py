@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +33,8 @@ class Header(NamedTuple):
     known: int
     """How many of the names were expected."""
 
-    def merit(self) -> tuple[int, ...]:
+    def rank(self) -> tuple[int, ...]:
+        """The likeliest header has the most expected names, or else the most names, and comes early."""
         return self.known, 0 if self.known else sum(map(bool, self.names)), -self.line, len(self.names)
 
 
@@ -54,22 +56,21 @@ def read_csv(path: Path, expected: Set[str], *, usual: str | None = None) -> Gri
         separator: _find_header(_records(text[:1_000_000], separator, path, strict=False), expected)
         for separator in _SEPARATORS
     }
-    separator = max(headers, key=lambda each: headers[each].merit())
+    separator = max(headers, key=lambda each: headers[each].rank())
     if usual and not headers[separator].known:
         separator = usual
     header, records = headers[separator], list(_records(text, separator, path))
     if '"' in text:
-        _refuse_swallowed_rows(path, text.split("\n"), records, header, separator)
+        _refuse_stray_quotes(path, text.split("\n"), records, header, separator)
     return Grid(records, header, separator)
 
 
 def _find_header(records: Iterable[Record], expected: Set[str]) -> Header:
-    """The early line with the most expected names, or else the most columns."""
     headers = (
         Header(line, [cell.strip() for cell in cells], len(expected & {*map(plain_name, cells)}))
         for line, cells in islice(records, TITLE_LINES)
     )
-    return max(headers, key=Header.merit, default=Header(0, [], 0))
+    return max(headers, key=Header.rank, default=Header(0, [], 0))
 
 
 def _records(text: str, separator: str, path: Path, *, strict: bool = True) -> Iterator[Record]:
@@ -86,7 +87,7 @@ def _records(text: str, separator: str, path: Path, *, strict: bool = True) -> I
         raise InputError(f"{path}, line {line}: a quote is not closed, or not doubled ({error}).") from None
 
 
-def _refuse_swallowed_rows(
+def _refuse_stray_quotes(
     path: Path, lines: Sequence[str], records: Sequence[Record], header: Header, separator: str
 ) -> None:
     """In a file that was written without quoting, two stray quotes make one value of all between them."""
@@ -95,15 +96,16 @@ def _refuse_swallowed_rows(
     between = re.escape(separator)
     if separator != "\t" and f"{separator} " not in lines[header.line - 1]:
         between += "(?! )"  # as it would be in prose
-    split, usual = re.compile(between).split, None
+    split, typical = re.compile(between).split, cache(lambda: _typical_values(records, header))
     for start, cells in records:
         if start <= header.line or not (breaks := "".join(cells).count("\n")):
             continue
         rows = [split(line) for line in lines[start - 1 : start + breaks] if line.strip()]
         if len(rows) < 2 or any(len(row) != width for row in rows):
             continue
-        usual = _usual_values(records, header) if usual is None else usual
-        if all(2 * sum(_shape(row[at]) in usual[at] for row in rows) > len(rows) for at in usual):
+        if all(
+            2 * sum(_category(row[at]) in seen for row in rows) > len(rows) for at, seen in typical().items()
+        ):
             raise InputError(
                 f"{path}, line {start}: a quote opens here and closes on line {start + breaks}, yet each of "
                 'these lines looks like a row. Write a text that starts with a quote as """Text", '
@@ -111,14 +113,15 @@ def _refuse_swallowed_rows(
             )
 
 
-def _usual_values(records: Sequence[Record], header: Header) -> dict[int, set[str]]:
+def _typical_values(records: Sequence[Record], header: Header) -> dict[int, set[str]]:
     """Of each column that holds numbers, or only a few values."""
     rows = [cells for line, cells in records if line > header.line and len(cells) == len(header.names)]
-    shapes = {at: set(map(_shape, column)) for at, column in enumerate(zip(*rows, strict=True))}
-    return {at: seen for at, seen in shapes.items() if 5 * len(seen) <= len(rows)}
+    categories = {at: set(map(_category, column)) for at, column in enumerate(zip(*rows, strict=True))}
+    return {at: seen for at, seen in categories.items() if 5 * len(seen) <= len(rows)}
 
 
-def _shape(cell: str) -> str:
+def _category(cell: str) -> str:
+    """All numbers count as one value."""
     return cell.strip() if number_value(cell) is None else "0"
 
 
@@ -126,9 +129,8 @@ def read_workbook(path: Path, expected: Set[str]) -> dict[str, Grid]:
     """The sheets that hold anything, by name."""
     content = io.BytesIO(read_bytes(path, limit=MAX_BYTES))
     try:
-        refuse_over_limit(
-            path, sum(part.file_size for part in zipfile.ZipFile(content).infolist()), MAX_BYTES
-        )
+        unpacked_size = sum(part.file_size for part in zipfile.ZipFile(content).infolist())
+        refuse_over_limit(path, unpacked_size, MAX_BYTES)
         sheets = _read_sheets(content)
     except InputError:
         raise

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from itertools import combinations, islice
 from typing import Any
 
 from toolkit.core.errors import did_you_mean
 from toolkit.core.records import Example
 from toolkit.data.templates import plain_name, variable_paths
+from toolkit.data.values import comparable
 from toolkit.specs.task import Task
 
 _MOST_SELECTIONS = 64
@@ -36,7 +36,7 @@ def possible_keys(task: Task, example: Example) -> Iterator[str]:
 
 
 def _shown(task: Task, fields: Mapping[str, Any]) -> Iterator[Any]:
-    for name, *keys in _shown_paths(task.prompt.template, task.prompt.instruction) if task.prompt else ():
+    for name, *keys in variable_paths(task.prompt.template, task.prompt.instruction) if task.prompt else ():
         if (field := name if name in fields else plain_name(name)) in fields:
             value = fields[field]
             for key in keys:
@@ -44,12 +44,5 @@ def _shown(task: Task, fields: Mapping[str, Any]) -> Iterator[Any]:
             yield value
 
 
-@cache
-def _shown_paths(*templates: str) -> list[tuple[str, ...]]:
-    paths = {path for template in templates for path in variable_paths(template)}
-    return sorted(paths, key=lambda path: (plain_name(path[0]), path))
-
-
 def _hash(values: Iterable[Any]) -> str:
-    content = " | ".join(map(str, values))
-    return hashlib.sha256(ascii("".join(content.casefold().split())).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii(comparable(" | ".join(map(str, values)))).encode()).hexdigest()[:16]

@@ -3,15 +3,15 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from toolkit.core.errors import InputError, did_you_mean, listed
 from toolkit.core.files import format_suffix, read_bytes, read_text
-from toolkit.data.grids import MAX_BYTES, BrokenCell, Grid, read_csv, read_workbook
+from toolkit.data.grids import MAX_BYTES, BrokenCell, Grid, Header, read_csv, read_workbook
 from toolkit.data.templates import plain_name
 
 BARE = "output"
@@ -43,16 +43,22 @@ class Table:
         """Each row's value, or None where it has none."""
         with suppress(KeyError):
             return [row[name] for row in self.rows]
-        read, values = _cell_reader(name), []
+        values = []
         for position, row in enumerate(self.rows):
             try:
-                values.append(read(row))
+                values.append(_value_in(row, name))
             except KeyError:
                 if required:
                     hint = did_you_mean(name, row)
                     raise InputError(f"{self.place(position)}: there is no '{name}'. {hint}") from None
                 values.append(None)
         return values
+
+    def reordered(self, positions: Sequence[int]) -> Self:
+        """The rows at these positions, each still known by its place in the file."""
+        lines, unit = (self.lines, self.unit) if self.lines else (range(1, len(self.rows) + 1), "row")
+        rows = [self.rows[at] for at in positions]
+        return replace(self, rows=rows, lines=[lines[at] for at in positions], unit=unit)
 
     def drop_empty_end(self, keep: int) -> None:
         while len(self.rows) > keep and not any(self.rows[-1].values()):
@@ -110,26 +116,22 @@ def _choose_part(path: Path, has_names: Mapping[str, bool], part: str | None) ->
     return first
 
 
-def _cell_reader(column: str) -> Callable[[Any], Any]:
-    """Reads one column, whatever its letter case; `choices.0.text` reaches inside. Raises KeyError."""
-    wanted, (outer, dot, inner) = plain_name(column), column.partition(".")
-    inside = (_cell_reader(outer), _cell_reader(inner)) if dot else None
-
-    def read(row: Any) -> Any:
-        if isinstance(row, dict):
-            if column in row:
-                return row[column]
-            for name, value in row.items():
-                if wanted and plain_name(name) == wanted:
-                    return value
-        elif isinstance(row, list):
-            with suppress(ValueError, IndexError):
-                return row[int(column)]
-        if inside is None:
-            raise KeyError(column)
-        return inside[1](inside[0](row))
-
-    return read
+def _value_in(row: Any, column: str) -> Any:
+    """A column's value, whatever its letter case; `choices.0.text` reaches inside. Raises KeyError."""
+    if isinstance(row, dict):
+        if column in row:
+            return row[column]
+        wanted = plain_name(column)
+        for name, value in row.items():
+            if wanted and plain_name(name) == wanted:
+                return value
+    elif isinstance(row, list):
+        with suppress(ValueError, IndexError):
+            return row[int(column)]
+    outer, dot, inner = column.partition(".")
+    if not dot:
+        raise KeyError(column)
+    return _value_in(_value_in(row, outer), inner)
 
 
 def _parse_json(text: str, path: Path, first_line: int = 1) -> Any:
@@ -143,11 +145,12 @@ def _parse_json(text: str, path: Path, first_line: int = 1) -> Any:
 
 
 def _read_json_rows(path: Path, expected: Set[str], part: str | None) -> Table:
+    """From one list, one object or JSON Lines. The content decides, since people mix up the suffixes."""
     text, is_json = read_text(path, limit=MAX_BYTES), format_suffix(path) == ".json"
-    # Both layouts go by both suffixes.
     opening = text[:1000].lstrip()
     is_list = opening.startswith("[") and (is_json or opening[1:].lstrip().startswith("{"))
     is_object = opening.startswith("{" if is_json else "{\n")
+    # A first line that is a whole value, with more after it, marks JSON Lines.
     if first_of_several := _FIRST_LINE.match(text):
         with suppress(ValueError, RecursionError):
             _decode(first_of_several[1])
@@ -172,11 +175,8 @@ def _rows_inside(content: Row, path: Path, expected: Set[str], part: str | None)
         for key, rows in lists.items()
         if isinstance(rows[0], dict)
     }
-    if (
-        part
-        or any(tables.values())
-        or (tables and expected.isdisjoint(map(plain_name, lists.keys() - tables)))
-    ):
+    has_expected_column = not expected.isdisjoint(map(plain_name, lists.keys() - tables))
+    if part or any(tables.values()) or (tables and not has_expected_column):
         key = _choose_part(path, dict.fromkeys(lists, True) if part else tables, part)
         return lists[key] if key in tables else [{key: value} for value in lists[key]]
     if len({len(values) for values in lists.values()}) == 1:
@@ -219,32 +219,31 @@ def _as_written(value: Any) -> Any:
 
 
 def _from_grid(path: Path, grid: Grid, unit: str, allow_bare: bool) -> Table:
-    (header_line, header, known), is_bare = grid.header, allow_bare and not grid.header.known
-    if is_bare:
-        header_line, header = 0, [""] * _only_column(path, grid) + [BARE]
-    names = Counter(plain_name(name) or name for name in header if name)
+    is_bare = allow_bare and not grid.header.known
+    header = Header(0, [""] * _only_column(path, grid) + [BARE], 0) if is_bare else grid.header
+    names = Counter(plain_name(name) or name for name in header.names if name)
     if repeated := [name for name, count in names.items() if count > 1]:
-        raise InputError(f"{path}, {unit} {header_line}: two columns are named '{repeated[0]}'.")
+        raise InputError(f"{path}, {unit} {header.line}: two columns are named '{repeated[0]}'.")
     # pandas writes its row numbers first, under no name.
-    kept = [(at, name) for at, name in enumerate(header) if name or (at == 0 and not is_bare)]
-    width, rows, lines = kept[-1][0] + 1 if kept else 0, [], []
+    columns = {at: name for at, name in enumerate(header.names) if name or (at == 0 and not is_bare)}
+    width = max(columns, default=-1) + 1
+    rows, lines = [], []
     for line, cells in grid.records:
         # An empty line under a single column is an empty value; under several, a gap.
-        if line <= header_line or (len(kept) > 1 and not "".join(cells).strip()):
+        if line <= header.line or (len(columns) > 1 and not "".join(cells).strip()):
             continue
         if grid.separator and "".join(cells[width:]).strip():
             raise InputError(
                 f"{path}, line {line}: {len(cells)} values under {width} columns. "
                 f"Put quotes around values that hold {grid.separator!r}."
             )
-        cells += [""] * (len(header) - len(cells))
-        if known and len(names) > 1 and cells == header:
+        cells += [""] * (len(header.names) - len(cells))
+        if header.known and len(names) > 1 and cells == header.names:
             raise InputError(f"{path}, {unit} {line}: the header stands here again. Remove it.")
-        rows.append(row := {name: cells[at] for at, name in kept})
+        if not grid.separator and (broken := [at for at in columns if isinstance(cells[at], BrokenCell)]):
+            raise InputError(f"{path}, {unit} {line}: {cells[broken[0]]}. Give it a value, or empty it.")
+        rows.append({name: cells[at] for at, name in columns.items()})
         lines.append(line)
-        for cell in () if grid.separator else row.values():
-            if isinstance(cell, BrokenCell):
-                raise InputError(f"{path}, {unit} {line}: {cell}. Give it a value, or empty it.")
     return Table(path, rows, lines, unit, is_bare)
 
 

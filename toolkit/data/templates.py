@@ -18,6 +18,7 @@ _environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blo
 _FUNCTIONS, _environment.globals = dict(_environment.globals), {}
 FILTERS: Registry[Callable[..., Any]] = Registry("toolkit.filters", "template filter")
 _environment.filters = ChainMap(_environment.filters, FILTERS)  # type: ignore[assignment,arg-type]
+_compile, _compile_expression = cache(_environment.from_string), cache(_environment.compile_expression)
 
 
 def squeeze(text: str) -> str:
@@ -39,11 +40,12 @@ def render(template: str, example: Example) -> str:
 
 
 def render_fields(template: str, fields: Mapping[str, Any]) -> str:
-    return _apply(template, fields, _compile_template).strip()
+    return str(_apply(template, fields, lambda values: _compile(template).render(values))).strip()
 
 
 def evaluate(expression: str, example: Example) -> Any:
-    return _apply(f"{{{{ {expression} }}}}", example.fields, _compile_expression)
+    template = f"{{{{ {expression} }}}}"
+    return _apply(template, example.fields, lambda values: _compile_expression(expression)(values))
 
 
 @cache
@@ -69,9 +71,12 @@ def optional_variables(template: str) -> frozenset[str]:
 
 
 @cache
-def variable_paths(template: str) -> frozenset[tuple[str, ...]]:
-    """Each variable with the keys that are read inside it, such as ("doc", "text")."""
-    return frozenset(path for path in _paths(_environment.parse(template)) if path[0] in variables(template))
+def variable_paths(*templates: str) -> tuple[tuple[str, ...], ...]:
+    """Each variable with the keys that are read inside it, such as ("doc", "text"), in order of name."""
+    paths = {
+        path for each in templates for path in _paths(_environment.parse(each)) if path[0] in variables(each)
+    }
+    return tuple(sorted(paths, key=lambda path: (plain_name(path[0]), path)))
 
 
 def _paths(node: nodes.Node, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -88,27 +93,18 @@ def _paths(node: nodes.Node, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, 
                 yield from _paths(child)
 
 
-def _apply(template: str, fields: Mapping[str, Any], compile_: Callable[[str], Callable[..., Any]]) -> Any:
+def _apply(template: str, fields: Mapping[str, Any], run: Callable[[dict[str, Any]], Any]) -> Any:
+    """Call `run` with the values of the template's variables."""
     values = {}
     for name in variables(template):
-        if (field := name if name in fields else plain_name(name)) not in fields:
-            if name in _FUNCTIONS:
-                values[name] = _FUNCTIONS[name]
-                continue
+        if (field := name if name in fields else plain_name(name)) in fields:
+            values[name] = fields[field]
+        elif name in _FUNCTIONS:
+            values[name] = _FUNCTIONS[name]
+        else:
             hint = did_you_mean(name, fields)
             raise InputError(f"the template {template!r:.80} uses '{name}', which is not a field. {hint}")
-        values[name] = fields[field]
     try:
-        return compile_(template)(values)
+        return run(values)
     except Exception as error:  # A template is a user's program, and can fail in any way.
         raise InputError(f"the template {template!r:.80} failed: {error}") from None
-
-
-@cache
-def _compile_template(template: str) -> Callable[..., str]:
-    return _environment.from_string(template).render
-
-
-@cache
-def _compile_expression(template: str) -> Callable[..., Any]:
-    return _environment.compile_expression(template[2:-2])

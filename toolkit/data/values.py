@@ -1,4 +1,4 @@
-"""Telling that two texts are one number, written in two ways."""
+"""Comparing values that a spreadsheet or another program may have written differently."""
 
 import re
 from decimal import Decimal
@@ -6,6 +6,16 @@ from decimal import Decimal
 _WITH_POINT = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d{1,3})?")
 _WITH_COMMA = re.compile(r"[-+]?\d+,\d+")
 _LONGEST = 64
+
+
+def comparable(value: object) -> str:
+    """A value's text, without letter case or any spaces."""
+    return "".join(str(value).casefold().split())
+
+
+def as_id(value: object) -> str:
+    """The text of an id or a code. A column of whole numbers has 7.0 for 7 once one of them is missing."""
+    return str(value).strip().removesuffix(".0")
 
 
 def same_number(first: str, second: str) -> bool:

@@ -13,6 +13,7 @@ from toolkit.core.records import Dataset
 from toolkit.data.examples import read_split
 from toolkit.data.tables import Table
 from toolkit.data.templates import plain_name, variables
+from toolkit.data.values import as_id, comparable
 from toolkit.runs.folder import EXAMPLES, PREDICTIONS, RECORD, load_run
 from toolkit.runs.importing.columns import ROW_NUMBER_NAMES, is_gold, is_id
 from toolkit.specs.task import Task
@@ -20,9 +21,10 @@ from toolkit.specs.task import Task
 _NUMBERED = re.compile(r"(\D*)([0-9]{1,18})")
 _FEWEST_NUMBERED = 8
 """In fewer rows, a column of any name could count them by chance."""
+_KEEP_ORDER = "Keep the rows in the data's order, or give each its 'index'."
 
 
-def align(table: Table, column: str, task: Task, dataset: Dataset, data_dir: Path | None) -> Sequence[int]:
+def align(table: Table, column: str, task: Task, dataset: Dataset, data_dir: Path | None) -> list[int]:
     """For each example, the position of its row: by `index`, by an id, or else in order.
 
     `column` holds the predictions.
@@ -34,33 +36,31 @@ def align(table: Table, column: str, task: Task, dataset: Dataset, data_dir: Pat
     @cache
     def in_data(name: str) -> list[str]:
         if all(name in example.fields for example in dataset.examples):
-            return _ids([example.fields[name] for example in dataset.examples])
+            return [as_id(example.fields[name]) for example in dataset.examples]
         values = read_split(task, dataset.split, data_dir).column(name)
-        return _ids([values[example.index] for example in dataset.examples])
+        return [as_id(values[example.index]) for example in dataset.examples]
 
     def is_key(name: str) -> bool:
         if name == "id":
             return "id" in dataset.examples[0].fields or not inputs
-        return name != "" and is_id(name) and sorted(in_data(name)) == sorted({*_ids(table.column(name))})
+        return name != "" and is_id(name) and sorted(in_data(name)) == sorted(set(_ids(table, name)))
 
     # A copy of the data's own column `index` need not count rows.
-    if "index" in others and not ("index" in shared and _ids(table.column("index")) == in_data("index")):
-        positions: Sequence[int] = _by_index(table, task, dataset, is_checked=bool(inputs))
+    if "index" in others and not ("index" in shared and _ids(table, "index") == in_data("index")):
+        positions = _by_index(table, task, dataset, is_checked=bool(inputs))
     else:
         require_count(len(table.rows), str(table.path), task, dataset)
         if key := next(filter(is_key, sorted(shared, key=lambda name: (name != "id", name))), None):
             positions = _by_id(table, key, in_data(key))
-        elif inputs:
-            positions = range(len(table.rows))
         else:
-            positions = _by_numbers(
-                table, [others[name] for name in others if not name or name not in shared]
-            )
+            own_columns = [others[name] for name in others if not name or name not in shared]
+            positions = _by_row_numbers(table, [] if inputs else own_columns)
+    aligned = table.reordered(positions)
     for field, copy in inputs.items():
-        _refuse_moved_rows(table, positions, copy, field, dataset)
-    if "index" not in others:
-        for copy in filter(lambda name: is_gold(name, task), others.values()):
-            _refuse_moved_gold(table, positions, copy, dataset)
+        _refuse_moved_inputs(aligned, copy, field, dataset)
+    for copy in others.values():
+        if "index" not in others and is_gold(copy, task):
+            _refuse_moved_gold(aligned, copy, dataset)
     return positions
 
 
@@ -85,10 +85,12 @@ def refuse_other_run(path: Path, dataset: Dataset) -> None:
 def require_count(count: int, origin: str, task: Task, dataset: Dataset) -> None:
     if count != len(dataset.examples):
         hint = " If its first line is a header, call it 'prediction'."
-        raise InputError(_counts(count, origin, task, dataset) + hint * (count == len(dataset.examples) + 1))
+        raise InputError(
+            _count_mismatch(count, origin, task, dataset) + hint * (count == len(dataset.examples) + 1)
+        )
 
 
-def _counts(count: int, origin: str, task: Task, dataset: Dataset) -> str:
+def _count_mismatch(count: int, origin: str, task: Task, dataset: Dataset) -> str:
     rows = f"{len(dataset.examples):,} rows of {task.name} {dataset.split}"
     message = f"{origin} has {count:,} predictions for the {rows}."
     if count in Counter(example.fold for example in dataset.whole if example.fold).values():
@@ -100,25 +102,20 @@ def _copied_inputs(task: Task, dataset: Dataset, columns: set[str]) -> dict[str,
     """The fields that tell rows apart and that the file has a copy of, with their columns."""
     fields = dataset.examples[0].fields
     shown = map(plain_name, variables(task.prompt.template)) if task.prompt else ()
-    telling = {*(task.data.identity or fields), *shown} - {*map(plain_name, variables(task.answer.gold))}
-    named = {field: task.data.fields.get(field, field) for field in fields if field in telling}
+    identifying = {*(task.data.identity or fields), *shown} - {*map(plain_name, variables(task.answer.gold))}
+    named = {field: task.data.fields.get(field, field) for field in fields if field in identifying}
     return {field: column for field, column in named.items() if plain_name(column) in columns - {"index"}}
 
 
-def _ids(values: Sequence[Any]) -> list[str]:
-    """A spreadsheet may have turned 7 into 7.0."""
-    return [str(value).strip().removesuffix(".0") for value in values]
-
-
-def _is_row_number(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) < 19
+def _ids(table: Table, column: str, *, required: bool = False) -> list[str]:
+    return list(map(as_id, table.column(column, required=required)))
 
 
 def _by_index(table: Table, task: Task, dataset: Dataset, *, is_checked: bool) -> list[int]:
     """`is_checked` says that the file has a copy of an input, which shows whose rows it holds."""
     found: dict[int, int] = {}
-    for position, text in enumerate(_ids(table.column("index", required=True))):
-        if not _is_row_number(text):
+    for position, text in enumerate(_ids(table, "index", required=True)):
+        if not (text.isascii() and text.isdigit() and len(text) < 19):
             raise InputError(f"{table.place(position)}: the index {text!r:.40} is not a row number.")
         if (earlier := found.setdefault(int(text), position)) != position:
             raise InputError(
@@ -138,14 +135,16 @@ def _by_index(table: Table, task: Task, dataset: Dataset, *, is_checked: bool) -
         details = "".join(
             f" {name} indices: {listed(sorted(each))}." for name, each in faults.items() if each
         )
-        raise InputError(f"{_counts(len(found), str(table.path), task, dataset)}{details} Rows count from 0.")
+        raise InputError(
+            f"{_count_mismatch(len(found), str(table.path), task, dataset)}{details} Rows count from 0."
+        )
     return [found[index] for index in wanted]
 
 
 def _by_id(table: Table, column: str, ids: Sequence[str]) -> list[int]:
     """Rows that share an id keep their order."""
     waiting: dict[str, deque[int]] = defaultdict(deque)
-    for position, value in enumerate(_ids(table.column(column))):
+    for position, value in enumerate(_ids(table, column)):
         waiting[value].append(position)
     positions = []
     for row, wanted in enumerate(ids):
@@ -158,79 +157,64 @@ def _by_id(table: Table, column: str, ids: Sequence[str]) -> list[int]:
     return positions
 
 
-def _by_numbers(table: Table, columns: Sequence[str]) -> Sequence[int]:
+def _by_row_numbers(table: Table, columns: Sequence[str]) -> list[int]:
     """By a column such as `question_id` that counts the rows, or else in order."""
     in_order = list(range(len(table.rows)))
-    orders, doubtful = {}, []
+    orders, ambiguous = {}, []
     for column in columns:
         if not (numbers := _row_numbers(table.column(column))):
             continue
-        order = sorted(in_order, key=numbers.__getitem__)
-        spans_rows = numbers[order[-1]] - numbers[order[0]] == len(order) - 1
-        repeats = len(order) - len(set(numbers))
-        # pandas' own row numbers may as well be those of a table that was sorted into the data's order.
-        is_named = is_id(column) and plain_name(column) not in ("", "unnamed_0")
         name = f"column '{column}'" if column else "first column"
-        if spans_rows and is_id(column) and 0 < repeats <= len(order) / 4:
+        spans_rows = max(numbers) - min(numbers) == len(numbers) - 1
+        repeats = len(numbers) - len(set(numbers))
+        if spans_rows and is_id(column) and 0 < repeats <= len(numbers) / 4:
             number = Counter(numbers).most_common(1)[0][0]
             raise InputError(f"{table.path}: its {name} has {number} more than once, and lacks another row.")
+        if (order := sorted(in_order, key=numbers.__getitem__)) == in_order:
+            continue  # Numbers that are in order may have been given after a sort.
         counts_rows = spans_rows and not repeats
-        if counts_rows and is_named:
+        # pandas' own row numbers may as well be those of a table that was sorted into the data's order.
+        if counts_rows and is_id(column) and plain_name(column) not in ("", "unnamed_0"):
             orders[name] = order
-        elif order != in_order and (
-            plain_name(column) in ROW_NUMBER_NAMES or (counts_rows and len(order) >= _FEWEST_NUMBERED)
-        ):
-            doubtful.append(name)
-    # Numbers that are in order may have been given after a sort.
-    moved = {name: order for name, order in orders.items() if order != in_order}
-    chosen = next(iter(moved.values()), in_order)
-    if doubtful := [name for name in moved if moved[name] != chosen] or ([] if moved else doubtful):
+        elif plain_name(column) in ROW_NUMBER_NAMES or (counts_rows and len(order) >= _FEWEST_NUMBERED):
+            ambiguous.append(name)
+    chosen = next(iter(orders.values()), in_order)
+    if conflicts := [name for name in orders if orders[name] != chosen] if orders else ambiguous:
         raise InputError(
-            f"{table.path}: the numbers in its {doubtful[0]} are out of order. If they are the data's rows, "
+            f"{table.path}: the numbers in its {conflicts[0]} are out of order. If they are the data's rows, "
             "from 0, name it 'index'. If the file is in the data's order, remove it."
         )
     return chosen
 
 
-def _row_numbers(values: Sequence[Any]) -> list[int] | None:
+def _row_numbers(values: Sequence[Any]) -> list[int]:
     """The numbers of values such as 17 or `test-17`, if all are alike."""
-    numbers, first = [], None
+    numbers, prefixes = [], set()
     for value in values:
-        match = _NUMBERED.fullmatch(_ids([value])[0])
-        first = first or match
-        if not (match and first and match[1] == first[1]):
-            return None
+        if not (match := _NUMBERED.fullmatch(as_id(value))):
+            return []
+        prefixes.add(match[1])
         numbers.append(int(match[2]))
-    return numbers
+    return numbers if len(prefixes) == 1 else []
 
 
-def _refuse_moved_rows(
-    table: Table, positions: Sequence[int], column: str, field: str, dataset: Dataset
-) -> None:
+def _refuse_moved_inputs(aligned: Table, column: str, field: str, dataset: Dataset) -> None:
     """A file may have tidied its copy of an input. It may not hold another row's."""
-    copies, rows = table.column(column), None
-    for example, position in zip(dataset.examples, positions, strict=True):
+    rows = cache(lambda: {comparable(other.fields[field]): other.index for other in dataset.whole})
+    for at, (example, copy) in enumerate(zip(dataset.examples, aligned.column(column), strict=True)):
         value = example.fields[field]
-        if copies[position] != value and (text := squeezed(copies[position])) != squeezed(value):
-            rows = rows or {squeezed(other.fields[field]): other.index for other in dataset.whole}
-            if text in rows:
-                raise InputError(
-                    f"{table.place(position)}: its '{column}' is that of row {rows[text]}, not row "
-                    f"{example.index} (from 0). Keep the rows in the data's order, or give each its 'index'."
-                )
+        if copy != value and (text := comparable(copy)) != comparable(value) and text in rows():
+            raise InputError(
+                f"{aligned.place(at)}: its '{column}' is that of row {rows()[text]}, "
+                f"not row {example.index} (from 0). {_KEEP_ORDER}"
+            )
 
 
-def _refuse_moved_gold(table: Table, positions: Sequence[int], column: str, dataset: Dataset) -> None:
-    values = _ids(table.column(column))
-    copies = [squeezed(values[position]) for position in positions]
-    golds = [*map(squeezed, _ids([example.gold for example in dataset.examples]))]
+def _refuse_moved_gold(aligned: Table, column: str, dataset: Dataset) -> None:
+    copies = list(map(comparable, _ids(aligned, column)))
+    golds = [comparable(as_id(example.gold)) for example in dataset.examples]
     if copies != golds and Counter(copies) == Counter(golds):
-        moved = next(at for at, copy, gold in zip(positions, copies, golds, strict=True) if copy != gold)
+        place = aligned.place(next(at for at, gold in enumerate(golds) if copies[at] != gold))
         raise InputError(
-            f"{table.place(moved)}: '{column}' holds the gold answers in another order than the data. "
-            "Keep the rows in the data's order, or give each its 'index'."
+            f"{place}: '{column}' holds the gold answers in another order than the data. {_KEEP_ORDER}"
         )
-
-
-def squeezed(value: Any) -> str:
-    return "".join(str(value).casefold().split())

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.data.templates import render_fields
+from toolkit.data.values import as_id
 from toolkit.runs.importing.columns import answer_field
 from toolkit.specs.task import Task
 
 
-def as_gold_is_made(task: Task, texts: Sequence[str]) -> list[str]:
+def decode_answers(task: Task, texts: Sequence[str]) -> list[str]:
     """SemEval's layout gives an answer in the data's own coding, such as NQuAD's 0 for A."""
 
     def decode(text: str) -> str:
-        value = _code(text) if task.answer.labels and _code(text).isdigit() else text
+        value = as_id(text) if task.answer.labels and as_id(text).isdigit() else text
         try:
             return render_fields(task.answer.gold, {str(answer_field(task)): value})
         except InputError:
@@ -22,18 +23,17 @@ def as_gold_is_made(task: Task, texts: Sequence[str]) -> list[str]:
     return [decoded[text] for text in texts]
 
 
-def as_labels(task: Task, texts: list[str], meanings: Sequence[str] | None, origin: str) -> list[str]:
+def decode_labels(task: Task, texts: list[str], meanings: Sequence[str] | None, origin: str) -> list[str]:
     """`meanings` are the labels that 0, 1, 2... stand for."""
     labels = task.answer.labels
     if not (labels or meanings):
         return texts
-    codes = {_code(text) for text in set(texts)} - {""}
+    codes = {as_id(text) for text in set(texts)} - {""}
     if meanings:
         by_code = {str(number): _label(task, meaning) for number, meaning in enumerate(meanings)}
         if unknown := sorted(code for code in codes - by_code.keys() if code.isdigit()):
             raise InputError(f"{origin}: --labels gives no meaning for {unknown[0]}. It counts from 0.")
     else:
-        # A table's column of whole numbers turns into 5.0 as soon as one of them is missing.
         by_code = {label: label for label in labels if label.isdigit() and f"{label}.0" not in labels}
         usual = {str(number) for number in range(-1, len(labels) + 1)}
         if codes and codes <= usual and usual.isdisjoint(labels):
@@ -41,11 +41,7 @@ def as_labels(task: Task, texts: list[str], meanings: Sequence[str] | None, orig
                 f"{origin}: the predictions are numbers, and the labels are not. "
                 f"Say what 0, 1... stand for, as in --labels '{','.join(labels)}'"
             )
-    return [by_code.get(_code(text), text) for text in texts]
-
-
-def _code(text: str) -> str:
-    return text.strip().removesuffix(".0")
+    return [by_code.get(as_id(text), text) for text in texts]
 
 
 def _label(task: Task, name: str) -> str:

@@ -4,20 +4,20 @@ import re
 from collections.abc import Collection
 
 from toolkit.answers.interface import answer_type
-from toolkit.core.errors import InputError, did_you_mean, listed
+from toolkit.core.errors import InputError, listed
 from toolkit.data.tables import Table
 from toolkit.data.templates import plain_name, variables
 from toolkit.specs.task import Task
 
-_SURE_NAMES = frozenset(
+_CERTAIN_NAMES = frozenset(
     {"prediction", "predictions", "predicted", "pred", "preds"}
     | {"generation", "generated", "generated_text"}
 )
 # A model's output, except in files for fine-tuning, where they hold the gold.
 _OUTPUT_NAMES = frozenset({"output", "outputs", "response", "completion"})
-_PREDICTION_NAMES = _SURE_NAMES | _OUTPUT_NAMES
+_PREDICTION_NAMES = _CERTAIN_NAMES | _OUTPUT_NAMES
 # The prediction in some files, and a copy of the gold in others.
-_DOUBTFUL_NAMES = frozenset({"answer", "ans", "label", "proof", "headline"})
+_AMBIGUOUS_NAMES = frozenset({"answer", "ans", "label", "proof", "headline"})
 _GOLD_WORDS = frozenset({"gold", "target", "reference", "ref", "truth", "true", "expected", "gt", "correct"})
 ROW_NUMBER_NAMES = frozenset({"", "unnamed_0", "index", "idx", "id", "row", "row_id", "doc_id", "example_id"})
 _ID_NAME = re.compile(
@@ -49,48 +49,35 @@ def answer_column(task: Task) -> str | None:
 
 def header_names(task: Task) -> set[str]:
     """Names that mark a line as a header."""
-    return {*_PREDICTION_NAMES, *_DOUBTFUL_NAMES, "index", "id", plain_name(answer_column(task) or "output")}
+    return {*_PREDICTION_NAMES, *_AMBIGUOUS_NAMES, "index", "id", plain_name(answer_column(task) or "output")}
 
 
-def named_column(table: Table, column: str) -> str:
-    if column not in table.columns() and all(value is None for value in table.column(column)):
-        raise InputError(f"{table.path} has no column '{column}'. {did_you_mean(column, table.columns())}")
-    return column
-
-
-def only_candidate(table: Table, task: Task, data_columns: Collection[str]) -> tuple[str, bool]:
+def guess_column(table: Table, task: Task, data_columns: Collection[str]) -> tuple[str, bool]:
     """The one column that can be the prediction, and whether it could as well be a copy of the gold.
 
     `data_columns` are those of the task's own file.
     """
     own = plain_name(answer_column(task) or "")
     inputs = {plain_name(column) for column in data_columns} - _PREDICTION_NAMES
+    excluded = {*_OTHER_NAMES, *answer_type(task).other_columns, *inputs}
     names = {
         name: column
         for column in table.columns()
         if (name := plain_name(column)) == own != ""
-        or not (
-            name in _OTHER_NAMES
-            or name in answer_type(task).other_columns
-            or name in inputs
-            or is_gold(name, task)
-            or is_id(name)
-        )
+        or not (name in excluded or is_gold(name, task) or is_id(name))
     }
-    likely = [name for name in names if name in {*_PREDICTION_NAMES, *_DOUBTFUL_NAMES, own} or "pred" in name]
+    likely = [
+        name for name in names if name in {*_PREDICTION_NAMES, *_AMBIGUOUS_NAMES, own} or "pred" in name
+    ]
     # Beside a column that may be a copy of the gold, any other may be the prediction.
     is_clear = likely and own not in likely and _PREDICTION_NAMES.issuperset(likely)
     candidates = likely if is_clear else list(names)
-    if not candidates:
-        raise InputError(
-            f"{table.path}: no column looks like predictions: {listed(table.columns())}. "
-            "Name one with --column."
+    if len(candidates) != 1:
+        cause = (
+            "several columns could hold the predictions" if candidates else "no column looks like predictions"
         )
-    if len(candidates) > 1:
-        raise InputError(
-            f"{table.path}: several columns could hold the predictions: "
-            f"{listed([names[name] for name in candidates])}. Name one with --column."
-        )
+        shown = [names[name] for name in candidates] or table.columns()
+        raise InputError(f"{table.path}: {cause}: {listed(shown)}. Name one with --column.")
     name = candidates[0]
-    is_sure = name != own and (name in _SURE_NAMES or (name in _OUTPUT_NAMES and len(names) == 1))
-    return names[name], not is_sure
+    is_certain = name != own and (name in _CERTAIN_NAMES or (name in _OUTPUT_NAMES and len(names) == 1))
+    return names[name], not is_certain

@@ -1,4 +1,4 @@
-"""Reading predictions from the files that people have."""
+"""Importing predictions: read the rows, choose their column, pair them with examples, check the pairing."""
 
 import ast
 import json
@@ -6,20 +6,21 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Number
 from pathlib import Path
 from typing import Any
 
 from toolkit.answers.interface import AnswerType, answer_type
-from toolkit.core.errors import InputError
+from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import split_part
 from toolkit.core.records import Dataset, Prediction
 from toolkit.data.tables import BARE, Table, is_sheet, read_table
 from toolkit.data.templates import plain_name
-from toolkit.data.values import number_value, same_number
+from toolkit.data.values import comparable, number_value, same_number
 from toolkit.runs.importing import coding, columns
-from toolkit.runs.importing.alignment import align, refuse_other_run, require_count, squeezed
-from toolkit.runs.importing.lines import read_lines, refuse_rows
+from toolkit.runs.importing.alignment import align, refuse_other_run, require_count
+from toolkit.runs.importing.lines import read_lines, refuse_several_values
 from toolkit.runs.importing.shifts import GoldFit
 from toolkit.specs.task import Task
 
@@ -35,7 +36,7 @@ class Importer:
     labels: Sequence[str] | None = None
     """What the numbers 0, 1, 2... stand for."""
 
-    @property
+    @cached_property
     def _answers(self) -> AnswerType:
         return answer_type(self.task)
 
@@ -51,7 +52,7 @@ class Importer:
             self._answers.usual_column(table)  # It refuses bare lines if they cannot hold its answers.
             while len(table.rows) > len(self.dataset.examples) and not table.rows[-1][BARE].strip():
                 table.rows.pop()
-            refuse_rows(table, self.task, self.dataset.examples)
+            refuse_several_values(table, self.task, self.dataset.examples)
         table.drop_empty_end(keep=len(self.dataset.examples))
         return self._read(table, BARE if table.is_bare else self.column)
 
@@ -69,54 +70,50 @@ class Importer:
             rows = [row | {name: label} for row, label in zip(rows, labels, strict=True)]
         return self._read(Table(origin, rows, is_bare=True), BARE)
 
-    def _read(self, table: Table, column: str | None) -> list[Prediction]:
-        if column:
-            column, may_be_gold = columns.named_column(table, column), False
-        elif usual := self._answers.usual_column(table):
-            column, may_be_gold = columns.named_column(table, usual[0]), usual[1]
-        else:
-            column, may_be_gold = columns.only_candidate(table, self.task, self.dataset.columns)
+    def _read(self, table: Table, named: str | None) -> list[Prediction]:
+        column, may_be_gold = self._choose_column(table, named)
         positions = align(table, column, self.task, self.dataset, self.data_dir)
-        predictions = self._predictions(table, column, positions)
-        outputs = [prediction.output for prediction in predictions]
+        has_index = "index" in map(plain_name, table.columns())
+        table = table.reordered(positions)
+        outputs = self._outputs(table, column)
+        contexts = self._answers.import_contexts(table, column, self.dataset.examples[0])
         if may_be_gold:
             self._refuse_gold(table, column, outputs)
-        if "index" not in map(plain_name, table.columns()):
-            fit = GoldFit(self.task, self.dataset, outputs)
-            if list(positions) != sorted(positions) and fit.prefers(positions):
-                raise InputError(
-                    f"{table.path}: its rows fit the gold far better in their order than by their ids. "
-                    "Remove the ids, or give each row an 'index', from 0."
-                )
-            fit.refuse_shift(lambda at: table.place(positions[at]))
-        return predictions
+        if not has_index:
+            GoldFit(self.task, self.dataset, outputs).refuse_misalignment(table, positions)
+        return [
+            Prediction(example.index, "", outputs[at], contexts.get(at))
+            for at, example in enumerate(self.dataset.examples)
+        ]
 
-    def _predictions(self, table: Table, column: str, positions: Sequence[int]) -> list[Prediction]:
-        examples, values = self.dataset.examples, table.column(column, required=True)
-        if not examples[0].gold.startswith("["):
+    def _choose_column(self, table: Table, named: str | None) -> tuple[str, bool]:
+        """The column of predictions, and whether it could as well be a copy of the gold."""
+        if not (chosen := (named, False) if named else self._answers.usual_column(table)):
+            return columns.guess_column(table, self.task, self.dataset.columns)
+        if (name := chosen[0]) not in table.columns() and all(value is None for value in table.column(name)):
+            raise InputError(f"{table.path} has no column '{name}'. {did_you_mean(name, table.columns())}")
+        return chosen
+
+    def _outputs(self, table: Table, column: str) -> list[str]:
+        values, texts = table.column(column, required=True), []
+        if not self.dataset.examples[0].gold.startswith("["):
             values = _as_lists(values)
-        answers, texts = self._answers, []
-        for position in positions:
+        for position, value in enumerate(values):
             try:
-                texts.append(answers.import_output(values[position], column))
+                texts.append(self._answers.import_output(value, column))
             except ValueError as error:
                 raise InputError(f"{table.place(position)}: {error}") from None
         is_coded = plain_name(column) == plain_name(columns.answer_column(self.task) or "")
         if is_coded and not table.is_bare and not self.labels:
-            texts = coding.as_gold_is_made(self.task, texts)
-        texts = coding.as_labels(self.task, texts, self.labels, str(table.path))
-        contexts = answers.import_contexts(table, column, examples[0])
-        return [
-            Prediction(example.index, "", text, contexts.get(position))
-            for example, text, position in zip(examples, texts, positions, strict=True)
-        ]
+            texts = coding.decode_answers(self.task, texts)
+        return coding.decode_labels(self.task, texts, self.labels, str(table.path))
 
     def _refuse_gold(self, table: Table, column: str, texts: Sequence[str]) -> None:
         """A copy is still one after a spreadsheet has turned its 09 into 9, and its 9/11 into a date."""
         pairs = list(zip(texts, (example.gold for example in self.dataset.examples), strict=True))
         if self._answers.is_short:
             pairs = [(text, gold) for text, gold in pairs if number_value(gold) is not None] or pairs
-        equal = sum(squeezed(text) == squeezed(gold) or same_number(text, gold) for text, gold in pairs)
+        equal = sum(comparable(text) == comparable(gold) or same_number(text, gold) for text, gold in pairs)
         if equal >= _NEARLY_ALL * len(pairs):
             raise InputError(
                 f"{table.path}: '{column}' equals the gold in {'nearly ' * (equal < len(pairs))}every row. "

@@ -26,7 +26,9 @@ _PREDICTION_NAME = re.compile(
 )
 _GOLD_NAME = re.compile(rf"(?<![a-z])(?:gold|gt|truth|y_true|ref|reference|target|expected){_VALUE_FOLLOWS}")
 # Alone, these are also what a model calls its own answer.
-_DOUBTFUL_NAME = re.compile(rf"(?<![a-z])(?:gold\b|(?:ans|answer|label|true|correct|actual){_VALUE_FOLLOWS})")
+_AMBIGUOUS_NAME = re.compile(
+    rf"(?<![a-z])(?:gold\b|(?:ans|answer|label|true|correct|actual){_VALUE_FOLLOWS})"
+)
 
 
 def read_lines(path: Path, header_names: Collection[str], line_marker: str | None) -> Table | None:
@@ -47,14 +49,14 @@ def read_lines(path: Path, header_names: Collection[str], line_marker: str | Non
     return Table(path, rows, range(start + 1, len(lines) + 1), is_bare=True)
 
 
-def refuse_rows(table: Table, task: Task, examples: Sequence[Example]) -> None:
+def refuse_several_values(table: Table, task: Task, examples: Sequence[Example]) -> None:
     """Read as prose, a row of several values could give any of them as its answer, even the gold."""
     texts = [row[BARE].strip() for row in table.rows[:_SAMPLED_LINES]]
     filled = [text for text in texts if text]
     pairs = [(text, example.gold) for text, example in zip(texts, examples, strict=False) if text]
     if _mostly(text == gold or (same_number(text, gold) and text[0] != "0") for text, gold in pairs):
         return
-    has_values = _has_values(task)
+    has_values = _values_matcher(task)
     as_table = "Keep only the predictions, or save it as .csv or .tsv with a header such as index,prediction."
     if _mostly(map(_OBJECT.fullmatch, filled)) and filled[0].startswith('{"'):
         cause = "are JSON objects. Save it as .jsonl."
@@ -82,7 +84,7 @@ def _mostly(verdicts: Iterable[object], share: float = 0.5) -> bool:
 def _names_gold(text: str) -> bool:
     gold = _GOLD_NAME.search(text := text.casefold())
     if _PREDICTION_NAME.search(text):
-        return bool(gold or _DOUBTFUL_NAME.search(text))
+        return bool(gold or _AMBIGUOUS_NAME.search(text))
     return bool(gold and gold.start())
 
 
@@ -105,13 +107,11 @@ def _are_numbered(texts: Sequence[str], examples: Sequence[Example]) -> bool:
             text.startswith(f"{each.gold} ") for text, each in zip(texts, examples, strict=False)
         )
     ids = {str(example.fields["id"]) for example in examples if "id" in example.fields}
-    return (
-        len(ids & {parts[0] for text in texts if (parts := re.split(r"[,;|\s]|: ", text, maxsplit=1))[1:]})
-        >= most
-    )
+    splits = (re.split(r"[,;|\s]|: ", text, maxsplit=1) for text in texts)
+    return len(ids & {first for first, *rest in splits if rest}) >= most
 
 
-def _has_values(task: Task) -> Callable[[str], object]:
+def _values_matcher(task: Task) -> Callable[[str], object]:
     """Tells a line of two to four numbers or labels, with nothing else."""
     if not answer_type(task).is_short:
         return lambda _: False

@@ -7,7 +7,7 @@ offset, row after row. The evidence for an offset is a log-likelihood ratio, sum
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -16,15 +16,17 @@ from numpy.typing import NDArray
 from toolkit.answers.reading import read_answer
 from toolkit.core.errors import InputError
 from toolkit.core.records import Dataset
+from toolkit.data.tables import Table
 from toolkit.specs.task import Task
 
-_REACH = 4
+_NEARBY = 4
 """Offsets up to this are always tried, and are each other's measure of chance."""
-_FALSE_ALARMS = 1e-3
+_FALSE_POSITIVE_RATE = 1e-3
 """A bound on how often answers that are drawn without regard to the row are refused."""
 _LEAST_SIMILARITY = 0.2
 _FEWEST_SHARED = 3
 _MOST_LABELS = 8
+_ADVICE = "If the rows are as you mean them, give each an 'index', from 0."
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 Rows = NDArray[np.intp]
@@ -51,36 +53,40 @@ class GoldFit:
         )
         self._features = [frozenset([text]) if self._is_exact else _words(text) for text in codes]
 
-    def refuse_shift(self, place: Callable[[int], str]) -> None:
-        """`place` names where the output for the example at a position stands."""
-        way_out = "If the rows are as you mean them, give each an 'index', from 0."
-        anchors, possible = self._anchors()
+    def refuse_misalignment(self, table: Table, positions: Sequence[int]) -> None:
+        """`table` has the outputs' rows in the examples' order, and `positions` are theirs in the file."""
+        if list(positions) != sorted(positions) and self._prefers(positions):
+            raise InputError(
+                f"{table.path}: its rows fit the gold far better in their order than by their ids. "
+                "Remove the ids, or give each row an 'index', from 0."
+            )
+        matches, possible = self._unique_matches()
         size = len(self._golds)
         fold_starts = {example.fold: example.index for example in reversed(self._dataset.whole)}.values()
-        likely = [self._best_rotation()] if self._has_labels else [each for each, _ in anchors.most_common(3)]
+        likely = [self._best_rotation()] if self._has_labels else [each for each, _ in matches.most_common(3)]
         distant = [*likely, *(start - int(self._own[0]) for start in fold_starts)]
-        centres = dict.fromkeys([0, *(offset for offset in distant if abs(offset) > _REACH)])
+        centres = dict.fromkeys([0, *(offset for offset in distant if abs(offset) > _NEARBY)])
         for centre in centres:
             # A distant offset was picked from among all.
-            places = len(self._own) * (size if centre else min(size, 2 * _REACH))
-            if found := self._shifted_stretch(centre, math.log(places / _FALSE_ALARMS)):
+            places = len(self._own) * (size if centre else min(size, 2 * _NEARBY))
+            if found := self._shifted_stretch(centre, math.log(places / _FALSE_POSITIVE_RATE)):
                 offset, first, last = found
                 where = f"{abs(offset):,} row{'s' * (abs(offset) > 1)} {'later' if offset > 0 else 'earlier'}"
                 raise InputError(
-                    f"{place(first)}: the rows look shifted. From about here, {last - first + 1:,} "
+                    f"{table.place(first)}: the rows look shifted. From about here, {last - first + 1:,} "
                     f"predictions fit the gold {where} far better than their own. "
-                    f"Look for a title, a stray or a missing line, or another fold's file. {way_out}"
+                    f"Look for a title, a stray or a missing line, or another fold's file. {_ADVICE}"
                 )
         # Short answers that are drawn at random from the gold meet one in e of those that occur once.
         share, spread = (1 / math.e, 2) if self._is_exact else (0.05, 3)
         chance = share * possible + spread * math.sqrt(possible)
-        if (strays := anchors.total() - anchors[0]) > max(chance, 4 * anchors[0]):
+        if (elsewhere := matches.total() - matches[0]) > max(chance, 4 * matches[0]):
             raise InputError(
-                f"{place(0)}: the rows look shuffled. {strays:,} predictions fit the gold of just one other "
-                f"row, and {anchors[0]:,} just their own. Restore the data's order. {way_out}"
+                f"{table.place(0)}: the rows look shuffled. {elsewhere:,} predictions fit the gold of just "
+                f"one other row, and {matches[0]:,} just their own. Restore the data's order. {_ADVICE}"
             )
 
-    def prefers(self, positions: Sequence[int]) -> bool:
+    def _prefers(self, positions: Sequence[int]) -> bool:
         """Whether the outputs fit far better if each goes to the example at its position here."""
         gains = self._fits(self._own[np.array(positions)]) - self._fits(self._own)
         wins, losses = int((gains > 0).sum()), int((gains < 0).sum())
@@ -97,9 +103,9 @@ class GoldFit:
         cosine = len(first & second) / math.sqrt(len(first) * len(second) or 1)
         return cosine if cosine >= _LEAST_SIMILARITY else 0.0
 
-    def _shifted_stretch(self, centre: int, enough: float) -> tuple[int, int, int] | None:
+    def _shifted_stretch(self, centre: int, threshold: float) -> tuple[int, int, int] | None:
         """An offset near `centre`, and the first and last position that it holds for."""
-        nearby = sorted(range(centre - _REACH, centre + _REACH + 1), key=abs, reverse=True)
+        nearby = sorted(range(centre - _NEARBY, centre + _NEARBY + 1), key=abs, reverse=True)
         offsets = [*{offset % len(self._golds): offset for offset in nearby}.values()]
         fits = np.array([self._fits(self._own + offset) for offset in offsets])
         is_best = fits == (best := fits.max(axis=0))
@@ -116,7 +122,7 @@ class GoldFit:
             start = end - int(totals[end::-1].argmin())
             strongest, *rivals = np.roll(evidence[:, start:end].sum(axis=1), -at)
             # Where the gold repeats in a pattern, a system that is often wrong fits at several offsets.
-            if strongest > max(enough, 2 * max(rivals, default=0)):
+            if strongest > max(threshold, 2 * max(rivals, default=0)):
                 return offset, start, end - 1
         return None
 
@@ -135,11 +141,11 @@ class GoldFit:
         size = len(self._golds)
         return (offset + size // 2) % size - size // 2
 
-    def _anchors(self) -> tuple[Counter[int], int]:
+    def _unique_matches(self) -> tuple[Counter[int], int]:
         """The offsets between an output and a gold that alone share something, and how many golds could."""
         if self._has_labels:
             return Counter(), 0
-        in_gold, in_output = self._sole_rows(self._golds), self._sole_rows(self._answers)
+        in_gold, in_output = self._unique_features(self._golds), self._unique_features(self._answers)
         partners: dict[int, Counter[int]] = {}
         for feature in sorted(in_output.keys() & in_gold.keys()):
             partners.setdefault(in_output[feature], Counter())[in_gold[feature]] += 1
@@ -152,7 +158,8 @@ class GoldFit:
         )
         return offsets, len(set(in_gold.values()))
 
-    def _sole_rows(self, codes: Rows) -> dict[str, int]:
+    def _unique_features(self, codes: Rows) -> dict[str, int]:
+        """The features that only one row has, each with its row."""
         rows: dict[str, int] = {}
         for row, code in enumerate(codes.tolist()):
             for feature in self._features[code]:
