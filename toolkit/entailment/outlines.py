@@ -43,17 +43,17 @@ def _outline(
         latest[step.conclusion] = position
     used = {premise for each in premises for premise in each}
     pending: list[tuple[int, int | str]] = [(0, root) for root in range(len(steps)) if root not in used]
-    nodes, drawn = [], set()
+    lines, drawn = [], set()
     while pending:
         level, part = pending.pop()
         if isinstance(part, str):
             mark = leaf_mark if part in bad_leaves else "" if part in context else "undefined"
-            nodes.append(OutlineLine(level, part, context.get(part, ""), mark))
+            lines.append(OutlineLine(level, part, context.get(part, ""), mark))
         elif part in drawn:
-            nodes.append(OutlineLine(level, steps[part].conclusion, "", "as above"))
+            lines.append(OutlineLine(level, steps[part].conclusion, "", "as above"))
         else:
             drawn.add(part)
             step = steps[part]
-            nodes.append(OutlineLine(level, step.conclusion, step.text, "" if step.correct else step_mark))
+            lines.append(OutlineLine(level, step.conclusion, step.text, "" if step.correct else step_mark))
             pending += [(level + 1, premise) for premise in reversed(premises[part])]
-    return nodes
+    return lines

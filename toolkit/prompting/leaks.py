@@ -21,20 +21,20 @@ from toolkit.specs.task import Prompting, Task
 Keys = tuple[str, ...]
 """A field, and the way into it if it is nested."""
 
-_ROWS = 200
+_SAMPLED_ROWS = 200
 _NEARLY_ALL = 0.9
-_BEYOND_CHANCE = 20
-"""Rows. In fewer, an innocent field can follow the label."""
-_WRAPPING = 2
+_FEWEST_ROWS = 20
+"""In fewer, an innocent field can follow the label."""
+_EXTRA_WORDS = 2
 """Words around the gold, as in "Answer: 7"."""
-_SENTENCE = 4
-"""Words. An article seldom holds a longer answer word for word."""
+_SENTENCE_WORDS = 4
+"""An article seldom holds a longer answer word for word."""
 
 
 def leaking_fields(task: Task, examples: Sequence[Example]) -> list[str]:
     if not (prompt := task.prompt):
         return []
-    rows, used = examples[:: -(-len(examples) // _ROWS)], _used(prompt)
+    rows, used = examples[:: -(-len(examples) // _SAMPLED_ROWS)], _used(prompt)
     columns: dict[Keys, dict[int, str]] = defaultdict(dict)
     for position, row in enumerate(rows):
         shown = {name: value for name, value in row.fields.items() if plain_name(name) in used}
@@ -43,7 +43,7 @@ def leaking_fields(task: Task, examples: Sequence[Example]) -> list[str]:
     found = {"gold", *_withheld(task, used)} & used
     for keys, column in columns.items():
         pairs = [(rows[position], text) for position, text in column.items()]
-        is_gold = len(pairs) >= _NEARLY_ALL * len(rows) and _tells_gold(task, keys[0], pairs)
+        is_gold = len(pairs) >= _NEARLY_ALL * len(rows) and _reveals_gold(task, keys[0], pairs)
         if is_gold and any(_shows(prompt, row, keys, text) for row, text in pairs):
             found.add(".".join(keys))
     return sorted(found)
@@ -78,30 +78,30 @@ def _texts(fields: Mapping[str, Any], above: Keys = ()) -> Iterator[tuple[Keys, 
             yield (*above, name), str(value[0] if isinstance(value, list) else value)
 
 
-def _tells_gold(task: Task, field: str, pairs: Sequence[tuple[Example, str]]) -> bool:
+def _reveals_gold(task: Task, field: str, pairs: Sequence[tuple[Example, str]]) -> bool:
     is_source = plain_name(field) in map(plain_name, variables(task.answer.gold))
     if labels := task.answer.labels:
         # The field is a code for the label, such as 0 and 1.
         codes = {(text, row.gold) for row, text in pairs}
         is_code = len(codes) == len({text for text, _ in codes}) == len({gold for _, gold in codes})
-        if is_code and (is_source or (len(codes) > 1 and len(pairs) >= _BEYOND_CHANCE * len(codes) / 2)):
+        if is_code and (is_source or (len(codes) > 1 and len(pairs) >= _FEWEST_ROWS * len(codes) / 2)):
             return True
 
-    def tells(row: Example, text: str) -> bool:
+    def reveals(row: Example, text: str) -> bool:
         words = _words(text)
         if not labels:
             gold = _words(row.gold)
-            is_little_else = len(words.split()) <= len(gold.split()) + _WRAPPING
-            return gold in words and (is_source or is_little_else or len(gold.split()) >= _SENTENCE)
+            is_little_else = len(words.split()) <= len(gold.split()) + _EXTRA_WORDS
+            return gold in words and (is_source or is_little_else or len(gold.split()) >= _SENTENCE_WORDS)
         options = dict(zip(labels, option_texts(task, row), strict=False))
         if words == _words(options.get(row.gold, row.gold)) or words == _words(row.gold):
             return True
         named = [label for label in labels if _words(label) in words]
-        return len(pairs) >= _BEYOND_CHANCE and named == [row.gold]
+        return len(pairs) >= _FEWEST_ROWS and named == [row.gold]
 
-    telling = [row.gold for row, text in pairs if tells(row, text)]
+    revealed = [row.gold for row, text in pairs if reveals(row, text)]
     # Where all rows have one gold, the field may be the first of several options.
-    return len(telling) >= _NEARLY_ALL * len(pairs) and (is_source or len(set(telling)) > 1)
+    return len(revealed) >= _NEARLY_ALL * len(pairs) and (is_source or len(set(revealed)) > 1)
 
 
 def _words(text: str) -> str:
@@ -120,7 +120,7 @@ def _shows(prompt: Prompting, row: Example, keys: Keys, text: str) -> bool:
         return True
     if real.count(text) != without.count(text):
         return real.count(text) > without.count(text)
-    is_mostly_gold = len(_words(text).split()) <= len(_words(row.gold).split()) + _WRAPPING
+    is_mostly_gold = len(_words(text).split()) <= len(_words(row.gold).split()) + _EXTRA_WORDS
     return real != without and is_mostly_gold
 
 

@@ -61,10 +61,8 @@ class PromptBuilder:
         if (limit := min((limit for limit in limits if limit is not None), default=None)) is None:
             return [FittedPrompt(prompt) for prompt in prompts]
         return [
-            FittedPrompt(prompt)
-            if length <= limit
-            else FittedPrompt(self._fit(example, prompt, backend, limit), True)
-            for example, prompt, length in zip(examples, prompts, backend.count_tokens(prompts), strict=True)
+            FittedPrompt(self._fit(example, prompt, backend, limit) if size > limit else prompt, size > limit)
+            for example, prompt, size in zip(examples, prompts, backend.count_tokens(prompts), strict=True)
         ]
 
     def _fill(self, key: str, template: str, example: Example) -> str:
@@ -76,10 +74,8 @@ class PromptBuilder:
 
     def _demonstration(self, example: Example) -> tuple[str, str]:
         own = self._spec.demonstrations.template
-        query = self._fill(
-            "demonstrations.template" if own else "template", own or self._spec.template, example
-        )
-        return query, self.target(example)
+        key, template = ("demonstrations.template", own) if own else ("template", self._spec.template)
+        return self._fill(key, template, example), self.target(example)
 
     def field_to_shorten(self, example: Example) -> str | None:
         name = self._spec.shorten

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
+from toolkit.entailment.facts import numbered
 from toolkit.entailment.proofs.language import HYPOTHESIS, Proof, Step
 from toolkit.entailment.proofs.trees import TreeNode, have_distractors, tree_of
 from toolkit.entailment.provers.formats import write_query, write_target
@@ -70,9 +71,9 @@ class ProverExamples:
 
 def _renumbered(proof: Proof, random: Random) -> Proof:
     order = random.sample(list(proof.context), len(proof.context))
-    names = {old: f"sent{number}" for number, old in enumerate(order, 1)}
+    names = {old: new for new, old in numbered(order).items()}
     steps = (
         replace(step, premises=tuple(names.get(premise, premise) for premise in step.premises))
         for step in proof.steps
     )
-    return Proof(proof.hypothesis, {names[old]: proof.context[old] for old in order}, tuple(steps))
+    return Proof(proof.hypothesis, numbered(proof.context[old] for old in order), tuple(steps))

@@ -89,6 +89,8 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class _Move:
+    """A step that the prover proposed, with its probability."""
+
     step: Step
     probability: float
     verify: bool = True
@@ -161,9 +163,8 @@ class Attempt:
 
     def _unexplored(self, graph: ProofGraph, explored: set[str]) -> PartialProof | None:
         samples = (graph.sample(self._random) for _ in range(_DRAWS))
-        return next(
-            (d for d in samples if str(d.proof) not in explored and len(d.proof.steps) < MAX_STEPS), None
-        )
+        new = (each for each in samples if str(each.proof) not in explored)
+        return next((each for each in new if len(each.proof.steps) < MAX_STEPS), None)
 
     def _propose(self, prover: Service[Request, Reply], proof: Proof) -> Resumable[list[_Move | None]]:
         """The prover's candidates in order, None where one holds no step."""

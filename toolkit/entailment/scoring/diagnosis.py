@@ -5,15 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from toolkit.core.records import Example, ScoringProtocol
-from toolkit.entailment.scoring.parsing import (
-    HYPOTHESIS,
-    MAX_CHARACTERS,
-    Inference,
-    WrittenStep,
-    proof_text,
-    read_inferences,
-    read_steps,
-)
+from toolkit.entailment.proofs.language import HYPOTHESIS, Step
+from toolkit.entailment.scoring import parsing
 
 # The official scorer's own words: a proof that happens to use them meets the same fate in both.
 _NO_MATCH = "NO_MATCH"
@@ -41,11 +34,8 @@ class Match:
         return self.f1 == 1
 
 
-@dataclass(frozen=True, slots=True)
-class ScoredStep:
-    premises: tuple[str, ...]
-    conclusion: str
-    text: str
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ScoredStep(Step):
     correct: bool
     """Whether the other proof has this step."""
 
@@ -77,14 +67,14 @@ class Diagnosis:
 
 @dataclass(frozen=True, slots=True)
 class _WrittenProof:
-    steps: Sequence[WrittenStep]
+    steps: Sequence[parsing.WrittenStep]
     leaves: Mapping[str, str]
     """What each leaf is compared by: its id or, in a retrieved context, its text."""
     texts: Mapping[str, str]
 
     @classmethod
     def read(cls, proof: str, hypothesis: str, context: Mapping[str, str], by_text: bool) -> Self:
-        steps = read_steps(proof, hypothesis, by_text=by_text)
+        steps = parsing.read_steps(proof, hypothesis, by_text=by_text)
         ids = (premise for step in steps for premise in step.premises if "sent" in premise)
         leaves = {leaf: context.get(leaf, _NULL) if by_text else leaf for leaf in ids}
         return cls(steps, leaves, {step.conclusion: step.text for step in steps})
@@ -132,7 +122,7 @@ def diagnose(
     hypothesis, by_text = fields["hypothesis"], "gold_context" in fields
     context = fields["context"] if context is None else context
     gold_context = fields["gold_context" if by_text else "context"]
-    proof = proof_text(answer) if answer and len(answer) <= MAX_CHARACTERS else ""
+    proof = parsing.proof_text(answer) if answer and len(answer) <= parsing.MAX_CHARACTERS else ""
     predicted = _WrittenProof.read(proof, hypothesis, compared(context), by_text)
     gold = _WrittenProof.read(example.gold, hypothesis, compared(gold_context), by_text)
 
@@ -142,22 +132,23 @@ def diagnose(
     texts = {**context, **predicted.texts, HYPOTHESIS: hypothesis, **fields.get("intermediates", gold.texts)}
     names = {**compared(texts), _NO_MATCH: _NULL}
 
-    def predicted_key(inference: Inference) -> _StepKey:
-        premises = tuple(mapping.get(premise, premise) for premise in inference.premises)
-        mapped = Inference(premises, mapping.get(inference.conclusion, inference.conclusion))
-        return _key(mapped, names if by_text else None)
+    def keys_of(written: str) -> list[_StepKey]:
+        """Of predicted steps, with each conclusion renamed to the gold one that it is aligned with."""
+        keys = []
+        for step in parsing.read_inferences(written, by_text=by_text):
+            *premises, conclusion = (mapping.get(name, name) for name in (*step.premises, step.conclusion))
+            keys.append(_key(Step(tuple(premises), conclusion), names if by_text else None))
+        return keys
 
-    predicted_keys = [predicted_key(inference) for inference in read_inferences(proof, by_text=by_text)]
+    predicted_keys = keys_of(proof)
     gold_keys = [_key(step, gold_names if by_text else None) for step in gold.steps]
     common = set(predicted_keys) & set(gold_keys)
-
-    def is_correct(step: WrittenStep) -> bool:
-        return any(predicted_key(found) in common for found in read_inferences(step.source, by_text=by_text))
-
     found_leaves, gold_leaves = set(predicted.leaves.values()), set(gold.leaves.values())
     return Diagnosis(
-        predicted=tuple(_shown(step, is_correct(step)) for step in predicted.steps),
-        gold=tuple(_shown(step, key in common) for step, key in zip(gold.steps, gold_keys, strict=True)),
+        predicted=tuple(
+            _scored(step, not common.isdisjoint(keys_of(step.source))) for step in predicted.steps
+        ),
+        gold=tuple(_scored(step, key in common) for step, key in zip(gold.steps, gold_keys, strict=True)),
         context=context,
         gold_context=gold_context,
         alignment={own: None if match == _NO_MATCH else match for own, match in mapping.items()},
@@ -182,12 +173,12 @@ def _align(predicted: _WrittenProof, gold: _WrittenProof) -> Iterator[tuple[str,
         yield step.conclusion, match
 
 
-def _key(inference: Inference, names: Mapping[str, str] | None) -> _StepKey:
+def _key(step: Step, names: Mapping[str, str] | None) -> _StepKey:
     if names is None:
-        return tuple(sorted(inference.premises)), inference.conclusion
-    premises = sorted(names.get(premise, _NULL) for premise in inference.premises)
-    return tuple(premises), names.get(inference.conclusion.strip(), _NULL)
+        return tuple(sorted(step.premises)), step.conclusion
+    premises = sorted(names.get(premise, _NULL) for premise in step.premises)
+    return tuple(premises), names.get(step.conclusion.strip(), _NULL)
 
 
-def _shown(step: WrittenStep, correct: bool) -> ScoredStep:
-    return ScoredStep(step.premises, step.conclusion, step.text, correct)
+def _scored(step: Step, correct: bool) -> ScoredStep:
+    return ScoredStep(step.premises, step.conclusion, step.text, correct=correct)

@@ -7,7 +7,8 @@ They disagree on untidy text, and published scores depend on how, so neither is 
 import re
 from dataclasses import dataclass
 
-HYPOTHESIS = "hypothesis"
+from toolkit.entailment.proofs.language import HYPOTHESIS, Step
+
 MAX_CHARACTERS = 200_000
 
 MARKER = "$proof$"
@@ -15,16 +16,8 @@ _ANY_MARKER = re.compile(r"\$\w+\$")
 _ARROW = " -> "
 
 
-@dataclass(frozen=True, slots=True)
-class Inference:
-    premises: tuple[str, ...]
-    conclusion: str
-
-
-@dataclass(frozen=True, slots=True)
-class WrittenStep(Inference):
-    text: str
-    """What the conclusion says."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WrittenStep(Step):
     source: str
 
 
@@ -53,17 +46,17 @@ def read_steps(proof: str, hypothesis: str, *, by_text: bool) -> list[WrittenSte
         left, conclusion = sides[0], sides[1].strip() if by_text else sides[1]
         text = hypothesis if conclusion == HYPOTHESIS else texts[0].strip() if len(texts) == 1 else ""
         premises = tuple(premise.strip() for premise in left.split("&" if "&" in left else ","))
-        steps.append(WrittenStep(premises, conclusion, text if by_text else _normalise(text), piece))
+        steps.append(WrittenStep(premises, conclusion, text if by_text else _normalise(text), source=piece))
     return steps
 
 
-def read_inferences(proof: str, *, by_text: bool) -> list[Inference]:
+def read_inferences(proof: str, *, by_text: bool) -> list[Step]:
     """The second reading, of the prediction alone. It decides which steps are right."""
     inferences = []
     for piece in _pieces(proof, "; "):
         if len(sides := piece.partition(":")[0].split(_ARROW)) == 2:
             premises = sides[0].split(" & " if " & " in sides[0] else ", ")
-            inferences.append(Inference(tuple(map(str.strip, premises) if by_text else premises), sides[1]))
+            inferences.append(Step(tuple(map(str.strip, premises) if by_text else premises), sides[1]))
     return inferences
 
 

@@ -56,12 +56,12 @@ class _Evidence:
 
         by_word = index.hypothesis_words.T
         norms = np.sqrt((by_word @ index.idf**2) * (self.weights @ index.idf) + 1e-6)
-        likeness = [
+        similarities = [
             pretrained.hypotheses @ query.pretrained,
             tuned.hypotheses @ query.tuned,
             by_word @ (self.weights * index.idf) / norms,
         ]
-        self.likeness = [self.known * each.clip(0) for each in likeness]
+        self.similarities = [self.known * each.clip(0) for each in similarities]
         """Of the trees' hypotheses to the query: by each encoder, and by words."""
         self.frequency = index.uses @ self.known
         having = index.hypothesis_words[np.flatnonzero(self.in_query)].toarray() * self.known
@@ -69,8 +69,8 @@ class _Evidence:
         """Trees by query words: spreads each word over the trees whose hypothesis has it."""
         self.association = index.uses @ self.by_query_word
 
-    def votes(self, likeness: int, sharpness: int) -> Array:
-        return np.sqrt(self.index.uses @ self.likeness[likeness] ** sharpness)
+    def votes(self, measure: int, exponent: int) -> Array:
+        return np.sqrt(self.index.uses @ self.similarities[measure] ** exponent)
 
     def prior(self) -> Array:
         """A fixed mix, with a second hop from its best facts. It only has to get the leaves into the pool."""
@@ -91,12 +91,16 @@ def find_candidates(index: Index, pretrained: Space, tuned: Space, query: Query)
     rows = index.words.facts[facts]
     columns = np.union1d(rows.indices, np.flatnonzero(evidence.in_query))
     words, uses = rows[:, columns].toarray(), index.uses[facts].toarray() * evidence.known
-    whole_query = (evidence.likeness[0].max(), np.log1p(evidence.in_query.sum()), evidence.cosines[0].max())
+    whole_query = (
+        evidence.similarities[0].max(),
+        np.log1p(evidence.in_query.sum()),
+        evidence.cosines[0].max(),
+    )
     features = [
         prior[facts] - prior.max(),
         log_rank(prior[facts]),
-        *_similarity(evidence, facts, words, columns),
-        *_precedent(evidence, facts, uses),
+        *_relevance(evidence, facts, words, columns),
+        *_training_use(evidence, facts, uses),
         *_neighbourhood(evidence, facts, words, columns),
         *index.forms[facts].T,
         *(np.full(len(facts), value) for value in whole_query),
@@ -111,7 +115,7 @@ def find_candidates(index: Index, pretrained: Space, tuned: Space, query: Query)
     )
 
 
-def _similarity(evidence: _Evidence, facts: Array, words: Array, columns: Array) -> list[Array]:
+def _relevance(evidence: _Evidence, facts: Array, words: Array, columns: Array) -> list[Array]:
     """How like the query a fact is, in meaning and in words."""
     index, features = evidence.index, []
     for scores in (*evidence.cosines, evidence.lexical):
@@ -134,19 +138,19 @@ def _similarity(evidence: _Evidence, facts: Array, words: Array, columns: Array)
     ]
 
 
-def _precedent(evidence: _Evidence, facts: Array, uses: Array) -> list[Array]:
+def _training_use(evidence: _Evidence, facts: Array, uses: Array) -> list[Array]:
     """Whether trees with similar hypotheses used a fact, and whether those that could have did not."""
     index, frequency = evidence.index, evidence.frequency[facts]
-    sharpness = ((0, 4), (0, 10), (1, 4), (1, 10), (2, 2), (2, 5))
+    exponents = ((0, 4), (0, 10), (1, 4), (1, 10), (2, 2), (2, 5))
     covered = (index.words.facts[facts].multiply(index.idf) @ index.hypothesis_words).toarray()
     chances = (covered / index.mass[facts, None]) ** 2 * evidence.known
     nearness = (evidence.pretrained.facts[facts] @ evidence.pretrained.hypotheses.T).clip(0) * evidence.known
     return [
         np.log1p(frequency),
         frequency == 0,
-        *(evidence.votes(*each)[facts] for each in sharpness),
-        *((uses * likeness).max(axis=1) for likeness in evidence.likeness),
-        uses @ evidence.likeness[0] / (frequency + 1e-3),
+        *(evidence.votes(*each)[facts] for each in exponents),
+        *((uses * each).max(axis=1) for each in evidence.similarities),
+        uses @ evidence.similarities[0] / (frequency + 1e-3),
         evidence.association[facts].max(axis=1, initial=0),
         evidence.association[facts].sum(axis=1),
         np.log1p(chances.sum(axis=1)),
@@ -159,7 +163,7 @@ def _precedent(evidence: _Evidence, facts: Array, uses: Array) -> list[Array]:
 def _neighbourhood(evidence: _Evidence, facts: Array, words: Array, columns: Array) -> list[Array]:
     """How like the leaves of the nearest trees a fact is, even if no tree has used it."""
     index, vectors = evidence.index, evidence.pretrained.facts
-    nearest = evidence.known * np.exp(15 * (evidence.likeness[1] - 1))
+    nearest = evidence.known * np.exp(15 * (evidence.similarities[1] - 1))
     nearest /= nearest.sum() + 1e-12
     votes = index.uses @ nearest
     leaves = best_first(votes)[:_NEIGHBOUR_LEAVES]
