@@ -13,7 +13,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Runtime
 from toolkit.data.examples import load_corpus
-from toolkit.entailment.retrieval.searches import DenseSearch, LexicalSearch, Search
+from toolkit.entailment.retrieval.searches import CorpusSearch, DenseSearch, LexicalSearch
 from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.entailment.retrieval.splitting import retrieve_in_parts, split_by_meaning, split_by_words
 from toolkit.specs.encoder import Encoder
@@ -85,7 +85,7 @@ class FactRetriever:
         return read_corpus(self._task, self._split, self._runtime)
 
     @cached_property
-    def _search(self) -> Search:
+    def _search(self) -> CorpusSearch:
         if self._spec.method == "bm25":
             return LexicalSearch(self._corpus)
         if self._spec.method == "ranker" and self._trained:

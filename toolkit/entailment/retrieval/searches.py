@@ -14,7 +14,7 @@ from toolkit.entailment.retrieval.words import content_words
 Positions = NDArray[np.intp]
 
 
-class Search(Protocol):
+class CorpusSearch(Protocol):
     """Takes one query at a time, so that no ranking depends on the other queries."""
 
     def rank(self, query: str) -> Positions:

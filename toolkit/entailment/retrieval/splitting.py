@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from toolkit.backends.encoders import TextEncoder
-from toolkit.entailment.retrieval.searches import Search
+from toolkit.entailment.retrieval.searches import CorpusSearch
 
 _FEWEST_WORDS = 3
 """In a part cut by meaning. A stray "the" would be least like anything."""
@@ -34,7 +34,9 @@ def split_by_meaning(text: str, parts: int, encoder: TextEncoder) -> list[str]:
     return [" ".join(piece) for piece in pieces]
 
 
-def retrieve_in_parts(search: Search, query: str, parts: list[str], facts: int, per_part: int) -> list[int]:
+def retrieve_in_parts(
+    search: CorpusSearch, query: str, parts: list[str], facts: int, per_part: int
+) -> list[int]:
     """Each part adds positions that are not yet chosen. An empty part leaves its places to the whole."""
     parts = [part for part in parts if part]
     chosen = search.rank(query)[: facts - per_part * len(parts)].tolist()
