@@ -10,7 +10,7 @@ from toolkit.backends.openai.cache import Cache
 from toolkit.backends.openai.errors import FatalError, UnsupportedFieldError
 from toolkit.backends.openai.limits import cost, shared_budget
 from toolkit.backends.openai.replies import Reply, Usage, estimate_tokens
-from toolkit.backends.openai.requests import Dialect, Request, prompt_text
+from toolkit.backends.openai.requests import USED_UP, Dialect, Request, prompt_text
 from toolkit.backends.openai.server import OPENAI_URL, find_server
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, ToolkitError
@@ -22,7 +22,6 @@ from toolkit.specs.generation import Generation
 if TYPE_CHECKING:
     from toolkit.backends.openai.client import Client
 
-_USED_UP = "reasoning used up the cap and left no answer"
 _MOST_EMPTY_AT_FIRST = 16
 """If reasoning leaves so many replies empty before any has an answer, the rest are not worth paying for."""
 
@@ -71,19 +70,12 @@ class ApiBackend:
             self._dialect = known
             return
         self.prepare(prompts, generation)
-        tried = {self._dialect}
+        tried: set[Dialect] = set()
         for start in range(0, len(prompts), at_once):
-            while True:
-                requests = [self._requests(each, generation)[0] for each in prompts[start : start + at_once]]
-                is_answered, dialect = self._try(requests, tried)
-                if dialect == self._dialect:
-                    break
-                tried.add(dialect)
-                self._dialect = dialect
-            if is_answered:
+            if self._adapt_to(prompts[start : start + at_once], generation, tried):
                 self._cache.put(self._dialect_key(generation), self._dialect)
                 return
-            exhausted = [failure for failure in self._failures.values() if failure.cause.startswith(_USED_UP)]
+            exhausted = [failure for failure in self._failures.values() if failure.cause.startswith(USED_UP)]
             if len(exhausted) >= _MOST_EMPTY_AT_FIRST:
                 raise ToolkitError(f"{self._name}: in each of the first requests, {exhausted[0].cause}.")
 
@@ -163,29 +155,33 @@ class ApiBackend:
         """What the user put in `request` is never dropped."""
         return None if field in self._model.request else self._dialect.without(field)
 
-    def _try(self, requests: Sequence[Request], tried: set[Dialect]) -> tuple[bool, Dialect]:
-        """Whether any was answered, and the dialect that the outcomes call for."""
+    def _adapt_to(self, prompts: Sequence[Prompt], generation: Generation, tried: set[Dialect]) -> bool:
+        """Send these prompts, again in each dialect that the outcomes call for. Whether any was answered."""
         is_answered, dialect = False, self._dialect
+        tried.add(dialect)
         try:
-            for request, outcome in self._outcomes(requests):
-                if isinstance(outcome, Reply) and (again := request.with_more_reasoning(outcome)):
-                    is_answered = True
-                    if not dialect.reasoning_tokens:
-                        dialect = again.dialect
-                        say(f"{self._name} reasons: its cap gets {dialect.reasoning_tokens:,} tokens more.")
-                elif failure := _failure_in(outcome, request):
+            for request, outcome in self._outcomes(self._requests(each, generation)[0] for each in prompts):
+                again = request.with_more_reasoning(outcome) if isinstance(outcome, Reply) else None
+                if not again and (failure := request.failure_in(outcome)):
                     self._failures[request.key] = failure
-                else:
-                    is_answered = True
+                    continue
+                is_answered = True
+                if again and not dialect.reasoning_tokens:
+                    dialect = again.dialect
+                    say(f"{self._name} reasons: its cap gets {dialect.reasoning_tokens:,} tokens more.")
         except FatalError as error:
             other = self._without(error.field) if isinstance(error, UnsupportedFieldError) else None
             if other and other not in tried:
                 say(f"{self._name}: {error}\nThe requests are changed to suit it.")
-                return False, other
-            if not is_answered:
+                dialect = other
+            elif is_answered:
+                self._fatal = error
+            else:
                 raise self._explain(error) from None
-            self._fatal = error
-        return is_answered, dialect
+        if dialect == self._dialect:
+            return is_answered
+        self._dialect = dialect
+        return self._adapt_to(prompts, generation, tried)
 
     def _explain(self, error: FatalError) -> ToolkitError:
         advice = "The replies so far are kept. Once that is mended, the same command asks for the rest."
@@ -245,21 +241,7 @@ class ApiBackend:
                     counts["raised_caps"] += 1
                     pending[again.key] = again, first_key, counts
                     continue
-                failure = _failure_in(outcome, request)
+                failure = request.failure_in(outcome)
                 counts["empty_replies"] += not (failure or outcome.text.strip())
-                candidate = Candidate("", failure=failure) if failure else None
-                yield first_key, candidate or Candidate(outcome.text, capped=outcome.capped), counts
-
-
-def _failure_in(reply: Reply | Failure, request: Request) -> Failure | None:
-    if isinstance(reply, Failure):
-        return reply
-    if reply.filtered:
-        return Failure("filtered", "a content filter withheld the reply, or the model declined")
-    if not request.is_unanswered_after_reasoning(reply):
-        return None
-    if not reply.capped:
-        return Failure("refused", "the model reasoned and then wrote no answer")
-    is_own = request.model.sets_own_cap(request.dialect.cap_field)
-    setting = "the cap in model.request" if is_own else "model.max_reasoning_tokens"
-    return Failure("refused", f"{_USED_UP} (raise {setting})")
+                answer = Candidate(outcome.text, capped=outcome.capped)
+                yield first_key, Candidate("", failure=failure) if failure else answer, counts

@@ -9,7 +9,7 @@ from email.utils import mktime_tz, parsedate_tz
 import httpx2
 import openai
 
-from toolkit.backends.openai.errors import FatalError, NotSentError, RequestError, RetryableError, classify
+from toolkit.backends.openai.errors import FatalError, RequestError, RetryableError, classify
 from toolkit.backends.openai.limits import shared_budget, shared_rate_limiter
 from toolkit.backends.openai.replies import Reply, Usage, read_reply
 from toolkit.backends.openai.requests import Request
@@ -64,7 +64,7 @@ class Client:
         try:
             if not self._rate_limiter.wait_for_turn(request.estimate.total, stop):
                 billed = Usage()
-                raise NotSentError
+                raise FatalError("the run has stopped")
             reply, fault = self._read(self._post(request), request)
             billed = billed if reply.usage_is_estimated else reply.usage
             if fault:

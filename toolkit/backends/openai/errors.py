@@ -29,10 +29,6 @@ class RetryableError(RequestError):
     """The same request may yet succeed."""
 
 
-class NotSentError(Exception):
-    """The work stopped before this request's turn."""
-
-
 class FatalError(ToolkitError):
     """No other request would fare better."""
 

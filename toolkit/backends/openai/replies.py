@@ -4,7 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import AliasPath, BaseModel, Field, NonNegativeInt
+
+_REASONING_TOKENS = AliasPath("completion_tokens_details", "reasoning_tokens")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,15 +55,11 @@ class _Choice(BaseModel):
     finish_reason: str | None = None
 
 
-class _OutputDetails(BaseModel):
-    reasoning_tokens: NonNegativeInt | None = None
-
-
 class _Usage(BaseModel):
     prompt_tokens: NonNegativeInt | None = None
     completion_tokens: NonNegativeInt | None = None
     total_tokens: NonNegativeInt | None = None
-    completion_tokens_details: _OutputDetails | None = None
+    reasoning_tokens: NonNegativeInt | None = Field(None, validation_alias=_REASONING_TOKENS)
 
 
 class _Body(BaseModel):
@@ -83,8 +81,8 @@ def read_reply(document: object, estimated_prompt_tokens: int) -> tuple[Reply, s
     declined = message.refusal or any(part.type == "refusal" for part in parts)
     filtered = bool(declined) or ending in ("content_filter", "refusal")
 
-    text, details = "".join(texts), counted.completion_tokens_details or _OutputDetails()
-    reasoning = details.reasoning_tokens or sum(estimate_tokens(str(each)) for each in thoughts if each)
+    text = "".join(texts)
+    reasoning = counted.reasoning_tokens or sum(estimate_tokens(str(each)) for each in thoughts if each)
     read, written = counted.prompt_tokens, counted.completion_tokens
     if read is not None and written is not None:  # Some servers count reasoning in the total alone.
         written = max(written, (counted.total_tokens or 0) - read)

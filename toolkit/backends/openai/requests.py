@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from toolkit.backends.interface import Failure
 from toolkit.backends.openai.replies import Reply, Usage, estimate_tokens, well_formed
 from toolkit.core.hashing import digest
 from toolkit.core.records import Prompt
@@ -14,6 +15,7 @@ from toolkit.specs.api_models import CAP_FIELDS, ApiModel
 from toolkit.specs.generation import Generation
 
 FIRST_REASONING_TOKENS = 4096
+USED_UP = "reasoning used up the cap and left no answer"
 _MOST_STOPS = 4
 """What OpenAI accepts. All of them are applied to the reply in any case."""
 _TEMPLATE_CEILING = 64
@@ -102,7 +104,7 @@ class Request:
         text = well_formed(prompt_text(self.model, self.prompt)) + "".join(map(json.dumps, added))
         return Usage(len(text.encode()) + _TEMPLATE_CEILING, self.estimate.output_tokens)
 
-    def is_unanswered_after_reasoning(self, reply: Reply) -> bool:
+    def _is_unanswered_after_reasoning(self, reply: Reply) -> bool:
         """A chat reply that reaches its cap with no text has reasoned, whether or not the server says so."""
         text = reply.text.strip()
         if text.startswith("<think>"):
@@ -112,12 +114,25 @@ class Request:
 
     def with_more_reasoning(self, reply: Reply) -> "Request | None":
         """The request to send next, if reasoning took the room of this one's answer and more can be had."""
-        if self.is_unanswered_after_reasoning(reply):
+        if self._is_unanswered_after_reasoning(reply):
             was_cut = reply.capped or "stop" in self.body
         else:
             was_cut = reply.capped and reply.reasoning_tokens > self.dialect.reasoning_tokens
         dialect = self.dialect.with_more_reasoning(self.model) if was_cut else None
         return replace(self, dialect=dialect) if dialect else None
+
+    def failure_in(self, reply: Reply | Failure) -> Failure | None:
+        if isinstance(reply, Failure):
+            return reply
+        if reply.filtered:
+            return Failure("filtered", "a content filter withheld the reply, or the model declined")
+        if not self._is_unanswered_after_reasoning(reply):
+            return None
+        if not reply.capped:
+            return Failure("refused", "the model reasoned and then wrote no answer")
+        is_own = self.model.sets_own_cap(self.dialect.cap_field)
+        setting = "the cap in model.request" if is_own else "model.max_reasoning_tokens"
+        return Failure("refused", f"{USED_UP} (raise {setting})")
 
     def probe(self) -> "Request":
         """The same settings and roles, with a text that no server refuses."""

@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from toolkit.backends.interface import Failure
 from toolkit.backends.openai.cache import Cache
 from toolkit.backends.openai.client import Client
-from toolkit.backends.openai.errors import FatalError, NotSentError, RequestError
+from toolkit.backends.openai.errors import FatalError, RequestError
 from toolkit.backends.openai.replies import Reply
 from toolkit.backends.openai.requests import Request
 from toolkit.core.console import say
@@ -73,8 +73,6 @@ class Scheduler:
             request = self._in_flight.pop(future)
             try:
                 reply = future.result()
-            except NotSentError:
-                continue
             except FatalError as error:
                 self._give_up(error)
             except RequestError as error:
@@ -102,5 +100,6 @@ class Scheduler:
             self._cache.mark_refused(self._streak.popitem()[0])
 
     def _give_up(self, error: FatalError) -> None:
+        """The first error is the cause. Requests that still await their turn then fail too."""
         self._fatal = self._fatal or error
         self._stop.set()

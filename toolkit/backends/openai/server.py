@@ -63,9 +63,8 @@ class Server:
         hidden: set[int] = set()
         for secret in self.secrets:
             size = min(shortest, len(secret))
-            parts = {secret[start : start + size] for start in range(len(secret) - size + 1)}
             for start in range(len(text) - size + 1):
-                if text[start : start + size] in parts:
+                if text[start : start + size] in secret:
                     hidden.update(range(start, start + size))
         if not hidden:
             return text
