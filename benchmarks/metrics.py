@@ -28,7 +28,6 @@ _PEER = "rouge-score, bert-score, MoverScore pair by pair"
 
 
 def run(settings: Settings) -> Iterator[Figure]:
-    require("rouge_score")
     require("bert_score")
     task = load_task("numhg_headline")
     split, limit = "sample" if settings.quick else "dev", settings.size(2365, quick=8)

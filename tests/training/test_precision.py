@@ -6,14 +6,14 @@ from transformers.models.t5.modeling_t5 import T5LayerNorm
 
 from toolkit.backends.weights import load_weights
 from toolkit.specs.text_models import TransformersModel
-from toolkit.training.speedups import take_shortcuts
+from toolkit.training.speedups import apply_speedups
 
 
 def test_8_bit_layers_carry_values_beyond_float16(tiny_weights):
     def layer(**settings):
         spec = TransformersModel(weights=str(tiny_weights / "t5"), **settings)
         network = load_weights(spec, torch.device("cpu"), torch.float32)
-        take_shortcuts(network)
+        apply_speedups(network)
         return network.encoder.block[0].layer[1].DenseReluDense.wi
 
     torch.manual_seed(0)
@@ -30,7 +30,7 @@ def test_cuda_s_autocast_leaves_the_norm_in_bfloat16():
         norm = T5LayerNorm(8)
         norm.weight = torch.nn.Parameter(torch.ones(8, dtype=torch.bfloat16, device="cuda"), False)
         norm.device = norm.weight.device
-        take_shortcuts(norm)
+        apply_speedups(norm)
         before = torch.get_autocast_dtype("cuda")
         # `torch.autocast` turns itself off on a machine without CUDA.
         torch.set_autocast_dtype("cuda", torch.bfloat16)

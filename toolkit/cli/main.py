@@ -16,6 +16,7 @@ from toolkit.cli.repeats import SingleValueGroup
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.registry import Registry
+from toolkit.training.heap import allow_allocator_tuning
 
 FAULT = 4
 INTERRUPTED = 130
@@ -71,6 +72,8 @@ for _name in _COMMANDS.builtin:
 def main(arguments: Sequence[str] | None = None) -> None:
     # Imports and data sets make millions of objects that live on, and the usual 700 would walk them often.
     gc.set_threshold(50_000)
+    if arguments is None:  # The process is the command's own.
+        allow_allocator_tuning()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -11,7 +11,7 @@ from toolkit.specs.recipe import Recipe
 Row = TypeVar("Row")
 
 CPU_PASS_TOKENS, ACCELERATOR_PASS_TOKENS = 2048, 8192
-_STEPS_SORTED_TOGETHER = 16
+_STEPS_PER_BUCKET = 16
 """More would save little more padding, and make a step's rows more alike."""
 
 
@@ -40,16 +40,16 @@ class BatchOrder(Generic[Row]):
         return self._batches[position % len(self._batches)]
 
     def _arrange(self, epoch: int) -> list[list[Row]]:
-        chance = random.Random(f"{self._seed}/{epoch}")
+        generator = random.Random(f"{self._seed}/{epoch}")
         rows = list(self._draw(epoch))
         if not rows:
             raise InputError("There are no rows to train on.")
-        chance.shuffle(rows)
+        generator.shuffle(rows)
         if self._length:
-            groups = _pieces(rows, self._size * _STEPS_SORTED_TOGETHER)
+            groups = _pieces(rows, self._size * _STEPS_PER_BUCKET)
             rows = [row for group in groups for row in sorted(group, key=self._length)]
         batches = _pieces(rows, self._size)
-        chance.shuffle(batches)
+        generator.shuffle(batches)
         return batches
 
 

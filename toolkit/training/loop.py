@@ -21,7 +21,7 @@ from transformers import (
     TrainingArguments,
 )
 
-from toolkit.backends.devices import is_out_of_memory
+from toolkit.backends.devices import is_out_of_memory, total_memory
 from toolkit.backends.widening import widened_products
 from toolkit.core.console import progress
 from toolkit.core.errors import ToolkitError
@@ -157,7 +157,7 @@ class _Trainer(Trainer, Generic[Row]):
     ) -> Tensor:
         step = inputs["step"]
         model.train(self.job.recipe.dropout)
-        self._wake(self.network)
+        self._enable_training_layers(self.network)
         while (total := self._try_step(model, step)) is None:
             model.zero_grad()
             gc.collect()
@@ -198,7 +198,7 @@ class _Trainer(Trainer, Generic[Row]):
                 loss = loss * (scale * self._weight(batch))
                 self.accelerator.backward(loss)
             total += loss.detach()
-            release_if_scarce()
+            release_if_scarce(total_memory(torch.device("cpu")))
         return total
 
     def ways_to_save_memory(self) -> str:
@@ -212,7 +212,7 @@ class _Trainer(Trainer, Generic[Row]):
         return "Run it again, to resume, with " + " or ".join(f"--set recipe.{s}" for s in settings) + "."
 
     @staticmethod
-    def _wake(network: nn.Module) -> None:
+    def _enable_training_layers(network: nn.Module) -> None:
         """An adapter's dropout and gradient checkpointing work even with the network's own dropout off."""
         for name, module in network.named_modules():
             recomputes = isinstance(module, GradientCheckpointingLayer) and module.gradient_checkpointing

@@ -10,7 +10,7 @@ from torch.nn.functional import gelu, linear, rms_norm
 from transformers.activations import NewGELUActivation
 
 
-def take_shortcuts(network: Any) -> None:
+def apply_speedups(network: Any) -> None:
     """For teacher-forced passes only: T5's attention loses its cache."""
     on_cpu = network.device.type == "cpu"
     for module in network.modules():

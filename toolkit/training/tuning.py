@@ -14,7 +14,7 @@ from toolkit.core.errors import InputError
 from toolkit.specs.text_models import TransformersModel
 from toolkit.training.estimate import BYTES_PER_TRAINED_WEIGHT
 from toolkit.training.job import Job
-from toolkit.training.speedups import take_shortcuts
+from toolkit.training.speedups import apply_speedups
 
 
 def refuse_untrainable(model: TransformersModel, job: Job) -> None:
@@ -46,7 +46,7 @@ def load_trainable_network(model: TransformersModel, job: Job) -> Any:
         network.activation_checkpointing_enable({"use_reentrant": False})
     if model.uses_lora:
         network = _with_adapter(network, model, job)
-    take_shortcuts(network)
+    apply_speedups(network)
     return network
 
 

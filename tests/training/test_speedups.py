@@ -7,7 +7,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForSeq2SeqLM, MT5Config, T5Config
 
-from toolkit.training.speedups import take_shortcuts
+from toolkit.training.speedups import apply_speedups
 
 
 def loss_and_gradients(network, inputs):
@@ -28,7 +28,7 @@ def test_loss_and_gradients_are_unchanged(config, modules, target_length, paddin
     if modules:
         plain = get_peft_model(plain, LoraConfig(r=4, target_modules=modules, init_lora_weights=False))
     fast = copy.deepcopy(plain.eval())
-    take_shortcuts(fast)
+    apply_speedups(fast)
     mask = torch.ones(2, 20, dtype=torch.bool)
     mask[1, 20 - padding :] = False
     inputs = {
@@ -45,7 +45,7 @@ def test_loss_and_gradients_are_unchanged(config, modules, target_length, paddin
 def test_dropout_drops_its_share_and_keeps_the_mean():
     network = torch.nn.Sequential(torch.nn.Dropout(0.1))
     network.device = torch.device("cpu")
-    take_shortcuts(network)
+    apply_speedups(network)
     torch.manual_seed(0)
     ones = torch.ones(99_999, 4)
 
