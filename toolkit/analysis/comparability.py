@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from toolkit.analysis.sides import Side, refusal
+from toolkit.analysis.sides import Side, require_same, require_same_rows
 from toolkit.answers.reading import read_answer
 from toolkit.runs.writer import differences
 
@@ -13,17 +13,16 @@ _FORMAT = ("marker", "pattern")
 _SYSTEM = ("choose", "calculator")
 
 
-def require_same_rules(baseline: Side, run: Side) -> None:
-    old, new = baseline.task.answer, run.task.answer
-    keys = list(_RULES)
+def require_comparable(baseline: Side, run: Side) -> None:
+    """Both must stand on the same rows, and read answers by the same rules."""
+    paths, old, new = [baseline.path, run.path], baseline.task.answer, run.task.answer
+    require_same_rows(paths, baseline.rows, run.rows)
     changed = {key: getattr(new, key) for key in _FORMAT if getattr(new, key) != getattr(old, key)}
-    if changed and _wording(baseline) == _wording(run) and _reads_otherwise(baseline, changed):
-        keys += changed
-    aspects = [(f"answer.{key}", getattr(old, key), getattr(new, key)) for key in keys]
-    for aspect, first, second in [("protocol", baseline.protocol, run.protocol), *aspects]:
-        if first != second:
-            advice = "Score both in the same way: `toolkit score` takes a run's predictions.jsonl."
-            raise refusal(aspect, baseline.path, first, run.path, second, advice)
+    is_reread = changed and _wording(baseline) == _wording(run) and _reads_otherwise(baseline, changed)
+    advice = "Score both in the same way: `toolkit score` takes a run's predictions.jsonl."
+    require_same("protocol", paths, [baseline.protocol, run.protocol], advice)
+    for key in [*_RULES, *changed] if is_reread else _RULES:
+        require_same(f"answer.{key}", paths, [getattr(old, key), getattr(new, key)], advice)
 
 
 def setup_differences(baseline: Side, run: Side) -> list[str]:

@@ -8,8 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.analysis.comparability import require_same_rules, setup_differences
-from toolkit.analysis.sides import Side, is_run, refusal, require_same_rows, run_folders, with_distinct_names
+from toolkit.analysis.comparability import require_comparable, setup_differences
+from toolkit.analysis.sides import (
+    Side,
+    is_run,
+    require_same,
+    run_folders,
+    with_distinct_names,
+)
 from toolkit.core.errors import InputError, ToolkitError, did_you_mean
 from toolkit.runs.folder import RECORD, RunLike, complete_run
 from toolkit.runs.record import RunWarning
@@ -119,8 +125,7 @@ def compare(
 
 def compare_sides(baseline: Side, run: Side, keys: Sequence[str] = ()) -> Comparison:
     """Compare on these keys or, by default, on all that both have."""
-    require_same_rows(baseline.path, baseline.rows, run.path, run.rows)
-    require_same_rules(baseline, run)
+    require_comparable(baseline, run)
     for key in keys:
         _require_score(run, key, baseline)
         _require_score(baseline, key, run)
@@ -147,18 +152,13 @@ def _require_score(side: Side, key: str, other: Side) -> None:
 
 
 def _change(baseline: Side, run: Side, key: str) -> Change:
-    first, second = baseline.scores.signatures.get(key), run.scores.signatures.get(key)
-    if first != second:
-        advice = "Repeat the command that made the older run, or choose other keys with --metric."
-        raise refusal(f"the signature of '{key}'", baseline.path, first, run.path, second, advice)
+    paths, scores = [baseline.path, run.path], [baseline.scores, run.scores]
+    advice = "Repeat the command that made the older run, or choose other keys with --metric."
+    require_same(f"the signature of '{key}'", paths, [each.signatures.get(key) for each in scores], advice)
+    require_same(f"higher_is_better of '{key}'", paths, [key not in each.lower_is_better for each in scores])
+    advice = "The metric leaves out other rows in each, so the scores say nothing about each other."
+    require_same(f"the rows that '{key}' stands on", paths, [each.metrics[key].n for each in scores], advice)
     lower_is_better = key in run.scores.lower_is_better
-    if lower_is_better != (key in baseline.scores.lower_is_better):
-        sides = (lower_is_better, not lower_is_better)
-        raise refusal(f"higher_is_better of '{key}'", baseline.path, sides[0], run.path, sides[1])
-    rows, other_rows = (side.scores.metrics[key].n for side in (baseline, run))
-    if rows != other_rows:
-        advice = "The metric leaves out other rows in each, so the scores say nothing about each other."
-        raise refusal(f"the rows that '{key}' stands on", baseline.path, rows, run.path, other_rows, advice)
     before, after = baseline.statistics, run.statistics
     gains = (after.per_example(key) - before.per_example(key)) * (-1 if lower_is_better else 1)
     # The largest changes come first, because only the first few are shown.
@@ -171,5 +171,5 @@ def _change(baseline: Side, run: Side, key: str) -> Change:
         lower_is_better=lower_is_better,
         fixed=indices[gains > ROUNDING].tolist(),
         broken=indices[gains < -ROUNDING].tolist(),
-        n=rows,
+        n=run.scores.metrics[key].n,
     )

@@ -94,7 +94,7 @@ class Side:
         if edits := submission.edits():
             raise InputError(f"{submission.folder}: {' '.join(edits)}")
         rows = Coverage(record.task, record.split, record.data.fingerprint, record.data.rows)
-        require_same_rows(submission.folder, rows, like.path, like.rows)
+        require_same_rows([submission.folder, like.path], rows, like.rows)
         task, examples = task_as_submitted(record), like.examples()
         metrics = [metric for key, metric in claimed_metrics(record).items() if key in keys]
         rescored = rescore(
@@ -152,23 +152,18 @@ def with_distinct_names(sides: Sequence[Side]) -> list[Side]:
     return [replace(side, name=name(side)) for side in sides]
 
 
-def require_same_rows(place: Path, rows: Coverage, other_place: Path, other: Coverage) -> None:
-    for aspect, first, second in [
-        ("task", rows.task, other.task),
-        ("split", rows.split, other.split),
-        ("data (by fingerprint)", rows.fingerprint, other.fingerprint),
-        ("fold", rows.fold or "all", other.fold or "all"),
-        ("number of rows", rows.count, other.count),
-    ]:
-        if first != second:
-            raise refusal(aspect, place, first, other_place, second)
+def require_same(aspect: str, paths: Sequence[Path], values: Sequence[object], advice: str = "") -> None:
+    if values[0] != values[1]:
+        sides = ", ".join(f"{path} has {value}" for path, value in zip(paths, values, strict=True))
+        raise InputError(f"Cannot compare runs that differ in {aspect}: {sides}. {advice}".strip())
 
 
-def refusal(
-    aspect: str, place: Path, value: object, other_place: Path, other: object, advice: str = ""
-) -> InputError:
-    sides = f"{place} has {value}, {other_place} has {other}"
-    return InputError(f"Cannot compare runs that differ in {aspect}: {sides}. {advice}".strip())
+def require_same_rows(paths: Sequence[Path], first: Coverage, second: Coverage) -> None:
+    require_same("task", paths, [first.task, second.task])
+    require_same("split", paths, [first.split, second.split])
+    require_same("data (by fingerprint)", paths, [first.fingerprint, second.fingerprint])
+    require_same("fold", paths, [first.fold or "all", second.fold or "all"])
+    require_same("number of rows", paths, [first.count, second.count])
 
 
 def _reader(path: Path, key: str) -> Callable[[int], str]:

@@ -77,10 +77,7 @@ def _submitted_row(submission: Submission, outcome: Verification) -> Row:
     record, fingerprint = submission.record, submission.record.data.fingerprint
     is_official = fingerprint == pinned_fingerprint(record.task, record.split)
     metrics = {key: Figure(claim.value, claim.low, claim.high) for key, claim in record.scores.items()}
-    metrics |= {
-        key: Figure(score.value, score.low, score.high, verified=True, n=score.n)
-        for key, score in outcome.recomputed.items()
-    }
+    metrics |= {key: Figure(**dict(score), verified=True) for key, score in outcome.recomputed.items()}
     failed = RunWarning(kind="failed", message="Fails `toolkit leaderboard verify`.")
     return Row(
         Setting(record.task, record.split, "" if is_official else fingerprint, record.reading.protocol),

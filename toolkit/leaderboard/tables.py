@@ -38,9 +38,9 @@ def overview_tables(board: Leaderboard) -> Iterator[Table]:
 
 
 def _overview_cell(row: Row | None) -> Cell:
-    return row and WarnedCell(
-        _figure(row, row.main_metric), f"{row.system} on {row.setting.task}", row.warnings
-    )
+    if row is None:
+        return None
+    return WarnedCell(_figure(row, row.main_metric), f"{row.system} on {row.setting.task}", row.warnings)
 
 
 def remarks(board: Leaderboard, *, caveats: bool) -> list[str]:

@@ -116,7 +116,7 @@ def verify_leaderboard(
         if not (found := submission_folders([root])):
             raise InputError(f"{root}: there is no submission in this folder.")
         folders += found
-    verifier = Verifier(data_dir, device, download, models)
+    verifier = Verifier(data_dir, device, download=download, models=models)
     outcomes = {}
     with progress("Verifying", len(folders)) as advance:
         for folder in folders:
@@ -137,6 +137,7 @@ class Verifier:
         self,
         data_dir: Path | str | None,
         device: str | None = None,
+        *,
         download: bool = False,
         models: bool = False,
     ) -> None:
@@ -161,14 +162,14 @@ class Verifier:
         try:
             statistics = self._rescore(submission, outcome)
         except UnverifiableError as error:
-            outcome.skipped = dict.fromkeys(submission.record.scores, str(error))
+            outcome.skipped = dict.fromkeys(record.scores, str(error))
         except InputError as error:
             outcome.problems.append(str(error))
         if older := [key for key in outcome.older if key in outcome.skipped]:
             outcome.warnings.append(older_rules(older))
         if outcome.problems:
             outcome.status, outcome.recomputed = "failed", {}
-        elif outcome.recomputed and submission.record.main_metric not in outcome.skipped:
+        elif outcome.recomputed and record.main_metric not in outcome.skipped:
             outcome.status = "verified"
         outcome.key = self._key(submission)
         if statistics is not None and outcome.status == "verified":

@@ -10,12 +10,12 @@ from toolkit.answers.reading import read_answers
 from toolkit.core.errors import InputError
 from toolkit.core.files import write_text
 from toolkit.data.templates import render_fields
-from toolkit.runs.folder import Run, load_run
+from toolkit.runs.folder import Run, RunLike, load_run
 from toolkit.runs.importing.columns import answer_column, answer_field
 from toolkit.specs.task import Task
 
 
-def export(run: Run | str | Path, out: str | Path) -> Path:
+def export(run: RunLike, out: str | Path) -> Path:
     """Write a run's answers in the input format of the task's official scorer, and return the file's path.
 
     Args:
