@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from toolkit.evaluation.naming import own_model_warnings
+from toolkit.evaluation.checks import own_model_warnings
 from toolkit.specs.lookup import load_model
 
 RETRIEVE = ("eval", "--task", "entailmentbank_retrieval", "--split", "sample", "--limit", 1, "--json")

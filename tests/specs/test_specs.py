@@ -62,7 +62,7 @@ def test_a_mistake_names_its_file_and_cause(cli, extra, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("answer: {type: lable}", "answer.type: should be .* Did you mean 'label'"),
+        ("answer: {type: lable}", "answer.type: there is no answer type 'lable'. Did you mean 'label'"),
         ("prompt: {template: '{{ txet }}'}", "prompt.template: in row 0, .* Did you mean 'text'"),
         ("prompt: {template: '{{ text | uper }}'}", "prompt.template: .* Did you mean 'upper'"),
         ("prompt: {instruction: '{% if text %}'}", "prompt.instruction: line 1 of"),

@@ -102,9 +102,11 @@ class Backend(Protocol):
 
     def prepare(self, prompts: Sequence[Prompt], generation: Generation) -> None:
         """Look over a whole run before it starts: refuse unreadable text, or estimate the cost."""
+        return
 
     def load(self) -> None:
         """Bring the weights into memory, once."""
+        return
 
     def rank(self, prompts: Sequence[Prompt], choices: Sequence[Sequence[str]]) -> Iterator[Completion]:
         """Each prompt's own choices as candidates, by summed log-probability, likeliest first."""

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from toolkit.backends.devices import dtype_name
 from toolkit.core.console import console, say
 from toolkit.core.errors import InputError, MissingDataError
-from toolkit.core.records import Example, Runtime
+from toolkit.core.records import Example
 from toolkit.data.examples import fold_count, training_examples
 from toolkit.specs.request import EvalRequest
 from toolkit.training.estimate import Estimate, estimate_training, sizes_that_fit
-from toolkit.training.store import UntrainedTextModelError
+from toolkit.training.store import UntrainedError, UntrainedTextModelError
 
 _DAY = 24 * 3600
 _OTHER_ADAPTER = "To use an adapter made elsewhere, add --set adapter=<folder or hub id>."
@@ -24,7 +24,7 @@ def offer_training(
     asks = may_ask and sys.stdin.isatty() and sys.stderr.isatty()
     lacking = None
     try:
-        rows = _rows(untrained, runtime, request.fold, download=asks) * seeds
+        rows = _rows(untrained, request, download=asks) * seeds
     except MissingDataError as missing:
         rows, lacking = [], missing
     estimate = estimate_training(task, model, rows, runtime)
@@ -48,18 +48,16 @@ def offer_training(
     raise InputError("\n".join([untrained.summary, *lines, *other_adapter])) from None
 
 
-def _rows(
-    untrained: UntrainedTextModelError, runtime: Runtime, fold: int | None, *, download: bool
-) -> list[Example]:
+def _rows(untrained: UntrainedError, request: EvalRequest, *, download: bool) -> list[Example]:
     """Those of all the trainings that the command needs."""
-    task = untrained.task
+    task, fold, data_dir = untrained.task, request.fold, request.runtime.data_dir
     split = untrained.split or task.data.default_split
     count = fold_count(task, split)
     folds: Sequence[int | None] = range(1, count + 1) if count and not fold else [fold]
     return [
         row
         for each in folds
-        for row in training_examples(task, split, data_dir=runtime.data_dir, fold=each, download=download)
+        for row in training_examples(task, split, data_dir=data_dir, fold=each, download=download)
     ]
 
 

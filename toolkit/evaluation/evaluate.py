@@ -8,10 +8,10 @@ from typing import Any
 
 from toolkit.backends.opening import release_backends
 from toolkit.core.errors import InputError, MissingDataError
+from toolkit.evaluation.checks import check_trainings
 from toolkit.evaluation.planning import RunPlan, plan_run, refuse_changed_weights
 from toolkit.evaluation.predicting import IncompleteRunError, negotiated, predict_missing
 from toolkit.evaluation.recording import run_folder, score_run
-from toolkit.evaluation.seeds import check_trainings
 from toolkit.runs.folder import Run
 from toolkit.runs.writer import identified, writing
 from toolkit.specs.lookup import find_spec, load_group, load_task
@@ -88,7 +88,7 @@ def evaluate_all(
         for reference in references:
             try:
                 if reference not in results.missing:
-                    for variant in dict.fromkeys(variants or [request.variant]):
+                    for variant in dict.fromkeys(variants) or [request.variant]:
                         seeded = [
                             plan_run(reference, given, variant, seed, request)
                             for seed in dict.fromkeys(seeds)

@@ -11,7 +11,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Dataset, Runtime, TrainingSeed
 from toolkit.data.examples import fold_count, load_dataset, split_source
-from toolkit.evaluation.naming import own_model_warnings
+from toolkit.evaluation.checks import own_model_warnings
 from toolkit.evaluation.recording import chosen_metrics, new_record
 from toolkit.runs.record import Overlap, RunRecord
 from toolkit.specs.lookup import load_model, load_task

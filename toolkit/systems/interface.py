@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar
@@ -16,18 +17,20 @@ from toolkit.training.store import Slot, stored_variants
 AnyModel = TypeVar("AnyModel", bound=Model)
 
 
+@dataclass(eq=False)
 class System(ABC, Generic[AnyModel]):
-    """Turns examples into predictions. A new one needs only `predict`.
+    """Turns examples into predictions. A new one needs only `predict`."""
 
-    Making one is cheap, for the weights wait for `load`. If they are not trained, it raises NotTrainedError.
-    """
+    task: Task
+    model: AnyModel
+    split: str
+    runtime: Runtime
+    fold: int | None = None
+    trained: list[TrainedRecord] = field(default_factory=list, init=False)
+    """The parts that `toolkit train` made."""
 
-    def __init__(
-        self, task: Task, model: AnyModel, split: str, runtime: Runtime, fold: int | None = None
-    ) -> None:
-        self.task, self.model, self.split, self.runtime, self.fold = task, model, split, runtime, fold
-        self.trained: list[TrainedRecord] = []
-        """The parts that `toolkit train` made."""
+    def __post_init__(self) -> None:
+        """Find the parts and any trained weights, or raise NotTrainedError. Loading them waits for `load`."""
 
     @abstractmethod
     def predict(self, examples: Sequence[Example]) -> Iterator[Prediction]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from toolkit.backends.interface import Backend, NegotiatingBackend
 from toolkit.backends.opening import open_backend
 from toolkit.backends.resuming import sampler_identity
-from toolkit.core.records import Example, Prediction, Runtime
+from toolkit.core.records import Example, Prediction
 from toolkit.data.examples import training_examples
 from toolkit.prompting.prompts import FittedPrompt, PromptBuilder
 from toolkit.specs.model import TextModel
@@ -17,11 +17,15 @@ from toolkit.specs.text_models import TransformersModel
 from toolkit.systems.interface import System
 from toolkit.training.store import named_trained, resolve_trained
 
+Text = TypeVar("Text", bound=TextModel)
 _FIRST_PROMPTS = 16
 """Several, since a model may reason about some prompts and not others."""
 
 
-class PromptedSystem(System[TextModel]):
+class PromptedSystem(System[Text]):
+    def __post_init__(self) -> None:
+        self._prepared: dict[int, FittedPrompt] = {}
+
     @cached_property
     def _backend(self) -> Backend:
         return open_backend(self.model, self.runtime)
@@ -32,10 +36,6 @@ class PromptedSystem(System[TextModel]):
             training_examples, self.task, self.split, data_dir=self.runtime.data_dir, fold=self.fold
         )
         return PromptBuilder(self.task, pool, self.runtime)
-
-    @cached_property
-    def _prepared(self) -> dict[int, FittedPrompt]:
-        return {}
 
     @property
     def block_size(self) -> int:
@@ -86,21 +86,20 @@ class PromptedSystem(System[TextModel]):
         return [self._prepared[example.index] for example in examples]
 
 
-class TransformersSystem(PromptedSystem):
+class TransformersSystem(PromptedSystem[TransformersModel]):
     """Its name may stand for trained weights, which it fills into `model`."""
 
-    def __init__(
-        self, task: Task, model: TransformersModel, split: str, runtime: Runtime, fold: int | None = None
-    ) -> None:
-        model, record = resolve_trained(model, task, split, fold, runtime.training_seed)
-        super().__init__(task, model, split, runtime, fold)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        seed = self.runtime.training_seed
+        self.model, record = resolve_trained(self.model, self.task, self.split, self.fold, seed)
         self.trained = [record] if record else []
 
     def stored_weights(self) -> list[Path]:
         return []
 
     @classmethod
-    def trained_variants(cls, task: Task, model: Any, split: str | None) -> list[str]:
+    def trained_variants(cls, task: Task, model: TransformersModel, split: str | None) -> list[str]:
         if not model.awaits_training:
             named = named_trained(model, fold=1)
             return [named.record.variant] if named and named.record.task == task.name else []

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from toolkit.backends.encoders import TextEncoder
 from toolkit.core.records import Runtime
 from toolkit.entailment.retrieval.bm25 import BM25
-from toolkit.entailment.retrieval.retriever import open_retriever
+from toolkit.entailment.retrieval.retriever import FactRetriever
 from toolkit.entailment.retrieval.searches import DenseSearch, LexicalSearch
 from toolkit.entailment.retrieval.splitting import retrieve_in_parts, split_by_meaning, split_by_words
 from toolkit.specs.encoder import Encoder
@@ -53,7 +53,7 @@ def test_split_retrieval_is_fifteen_then_five_new_for_each_half(retrieve, make_e
     for hypothesis, found in retrieve("contriever-split", f"encoder.weights={weights}").items():
         words = hypothesis.split()
         queries = [hypothesis, " ".join(words[: len(words) // 2]), " ".join(words[len(words) // 2 :])]
-        whole, *halves = open_retriever(spec, "sample", Runtime()).retrieve(queries)
+        whole, *halves = FactRetriever(spec, "sample", Runtime()).retrieve(queries)
         expected = whole[:15]
         for half in halves:
             expected += [fact for fact in half if fact not in expected][:5]

@@ -8,7 +8,7 @@ from toolkit.data.examples import training_examples
 from toolkit.entailment.retrieval.ranker.candidates import Query, find_candidates
 from toolkit.entailment.retrieval.ranker.index import Index, Space, TrainingTree
 from toolkit.entailment.retrieval.ranker.set_features import set_features
-from toolkit.entailment.retrieval.retriever import open_retriever
+from toolkit.entailment.retrieval.retriever import FactRetriever
 from toolkit.specs.lookup import load_model, load_task
 
 SAMPLE = ("--task", "entailmentbank_retrieval", "--split", "sample")
@@ -28,7 +28,7 @@ def tiny(make_encoder, tmp_path):
 
 def recall_on_training_rows(spec, k):
     rows = training_examples(load_task("entailmentbank_retrieval"), "sample")
-    found = open_retriever(spec, "sample", Runtime()).retrieve([row.fields["hypothesis"] for row in rows])
+    found = FactRetriever(spec, "sample", Runtime()).retrieve([row.fields["hypothesis"] for row in rows])
     leaves = [set(row.fields["context"].values()) for row in rows]
     return np.mean(
         [len(gold & set(facts[:k])) / len(gold) for gold, facts in zip(leaves, found, strict=True)]
@@ -65,7 +65,7 @@ def test_a_ranker_is_trained_exported_and_used(cli, retrieve, tiny, facts, tmp_p
     assert "things made of metal conduct heat" in found["a steel spoon conducts heat"][:5]
     assert {path.suffix for path in out.rglob("*.*")} == {".json", ".safetensors"}
 
-    retriever = open_retriever(load_model(file), "sample", Runtime())
+    retriever = FactRetriever(load_model(file), "sample", Runtime())
     assert retriever.retrieve(list(found)[::-1]) == list(found.values())[::-1]
     with np.errstate(invalid="raise", divide="raise"):
         assert [len(each) for each in retriever.retrieve(["", "数字", "iron " * 5000])] == [25] * 3

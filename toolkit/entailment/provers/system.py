@@ -9,7 +9,7 @@ from toolkit.backends.interface import NegotiatingBackend
 from toolkit.backends.opening import open_backend
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
-from toolkit.core.records import Example, Prediction, Runtime, TrainingSeed
+from toolkit.core.records import Example, Prediction, TrainingSeed
 from toolkit.data.examples import training_examples
 from toolkit.entailment.facts import numbered
 from toolkit.entailment.proofs.language import Proof
@@ -22,10 +22,9 @@ from toolkit.entailment.provers.scheduler import Resumable, ask, run_batched
 from toolkit.entailment.provers.search import Attempt, Method, ProverError, Searcher
 from toolkit.entailment.provers.specs import VERIFIER_ROLE, ProofSystem, Prover, Search
 from toolkit.entailment.provers.verifier import StepVerifier
-from toolkit.entailment.retrieval.retriever import open_retriever
+from toolkit.entailment.retrieval.retriever import FactRetriever
 from toolkit.specs.generation import Generation
 from toolkit.specs.model import Role
-from toolkit.specs.task import Task
 from toolkit.specs.text_models import TransformersModel
 from toolkit.specs.validation import Layer, validate
 from toolkit.systems.interface import System
@@ -33,10 +32,8 @@ from toolkit.training.store import Slot, Trained, UntrainedError, resolve_traine
 
 
 class ProvingSystem(System[ProofSystem]):
-    def __init__(
-        self, task: Task, model: ProofSystem, split: str, runtime: Runtime, fold: int | None = None
-    ) -> None:
-        super().__init__(task, model, split, runtime, fold)
+    def __post_init__(self) -> None:
+        task, model = self.task, self.model
         self._teaching = parts.teaching_task(model, task)
         self._use_every_sentence = model.on(task.name).use_every_sentence
         self._earlier_stages: list[Path] = []
@@ -46,7 +43,7 @@ class ProvingSystem(System[ProofSystem]):
         if model.retriever:
             if self._use_every_sentence:
                 raise InputError(f"{model.name}: use_every_sentence cannot hold for retrieved facts.")
-            self._retriever = open_retriever(parts.retriever_model(model.retriever), split, runtime)
+            self._retriever = FactRetriever(parts.retriever_model(model.retriever), self.split, self.runtime)
             self.trained += self._retriever.trained
 
     @property

@@ -40,7 +40,9 @@ def read_corpus(task: Task, split: str, runtime: Runtime) -> list[str]:
 class FactRetriever:
     """Making one is cheap: the corpus is indexed at the first query."""
 
-    def __init__(self, spec: Retriever, task: Task, split: str, runtime: Runtime) -> None:
+    def __init__(self, spec: Retriever, split: str, runtime: Runtime, task: Task | None = None) -> None:
+        """Over the corpus of `task`, by default the one that the spec names."""
+        task = task or load_task(spec.trained_on)
         self._spec, self._task, self._split, self._runtime = spec, task, split, runtime
         self._trained = _find_weights(spec, task, split, runtime) if spec.recipes else None
         self._pretrained = [TextEncoder(each, runtime) for each in _query_and_context_encoders(spec)]
@@ -117,8 +119,3 @@ def _find_weights(spec: Retriever, task: Task, split: str, runtime: Runtime) -> 
             f"{spec.encoder.weights}. Train it again."
         )
     return trained
-
-
-def open_retriever(spec: Retriever, split: str, runtime: Runtime, task: Task | None = None) -> FactRetriever:
-    """A retriever over the corpus of `task`, by default the one that the spec names."""
-    return FactRetriever(spec, task or load_task(spec.trained_on), split, runtime)

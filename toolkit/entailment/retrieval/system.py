@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from toolkit.core.errors import InputError
-from toolkit.core.records import Example, Prediction, Runtime
+from toolkit.core.records import Example, Prediction
 from toolkit.entailment.facts import numbered
-from toolkit.entailment.retrieval.retriever import open_retriever
+from toolkit.entailment.retrieval.retriever import FactRetriever
 from toolkit.entailment.retrieval.specs import Retriever
-from toolkit.specs.task import Task
 from toolkit.systems.interface import System
 
 
@@ -19,13 +18,12 @@ def hypothesis_of(example: Example) -> str:
 
 
 class RetrievingSystem(System[Retriever]):
-    def __init__(
-        self, task: Task, model: Retriever, split: str, runtime: Runtime, fold: int | None = None
-    ) -> None:
-        super().__init__(task, model, split, runtime, fold)
-        if task.answer.type != "facts":
-            raise InputError(f"{model.name} retrieves facts, which is not what {task.name} asks for.")
-        self._retriever = open_retriever(model, split, runtime, task)
+    def __post_init__(self) -> None:
+        if self.task.answer.type != "facts":
+            raise InputError(
+                f"{self.model.name} retrieves facts, which is not what {self.task.name} asks for."
+            )
+        self._retriever = FactRetriever(self.model, self.split, self.runtime, self.task)
         self.trained = self._retriever.trained
 
     def identity(self) -> dict[str, Any]:
