@@ -65,7 +65,8 @@ class Request:
         """The command that asks for the same. `particulars` come first, and replace the request's values."""
         given = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) != f.default}
         words = ["toolkit", verb]
-        for name, value in (particulars | given | particulars).items():
+        options = particulars | given | particulars
+        for name, value in sorted(options.items(), key=lambda option: option[0] == "out"):
             flag = f"--{_REPEATED_FLAGS.get(name, name).replace('_', '-')}"
             if isinstance(value, Mapping):
                 value = [f"{key}={to_json(inner, fallback=str).decode()}" for key, inner in value.items()]
