@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from toolkit.answers.storing import Storage
 from toolkit.core.records import Example, Prediction, ScoringProtocol
-from toolkit.data.tables import Table
+from toolkit.data.tables import DataTable
 from toolkit.specs.task import ANSWER_TYPES, Task
 
 
@@ -72,7 +72,7 @@ class AnswerType(ABC):
     def is_right(self, answer: str, gold: str) -> bool:
         return answer.strip() == gold.strip()
 
-    def usual_column(self, table: Table) -> tuple[str, bool] | None:
+    def usual_column(self, table: DataTable) -> tuple[str, bool] | None:
         """Where the type's own file format has the predictions, and whether it could be the gold."""
         return None
 
@@ -88,7 +88,9 @@ class AnswerType(ABC):
         hint = "" if inner is None else f" A dot reaches inside, as in --column NAME.{inner}"
         raise ValueError(f"a prediction is one text or number, not {value!r:.60}.{hint}")
 
-    def import_contexts(self, table: Table, column: str, example: Example) -> Mapping[int, Mapping[str, str]]:
+    def import_contexts(
+        self, table: DataTable, column: str, example: Example
+    ) -> Mapping[int, Mapping[str, str]]:
         """The texts that were retrieved for a file's rows, by position. `example` shows the task's fields."""
         return {}
 

@@ -11,7 +11,7 @@ from toolkit.core.hashing import digest_all
 from toolkit.core.records import Dataset, Example
 from toolkit.data.identity import content_key
 from toolkit.data.sources import find_file, obtain_file
-from toolkit.data.tables import Row, Table, is_sheet, read_json, read_table
+from toolkit.data.tables import DataTable, Row, is_sheet, read_json, read_table
 from toolkit.data.templates import optional_variables, plain_name, render_fields, variables
 from toolkit.specs.lookup import builtin_task, load_task
 from toolkit.specs.task import Join, Source, Task
@@ -98,7 +98,7 @@ def split_source(task: Task, split: str) -> Source:
     return task.data.splits[split]
 
 
-def read_split(task: Task, split: str, data_dir: Path | None, download: bool = True) -> Table:
+def read_split(task: Task, split: str, data_dir: Path | None, download: bool = True) -> DataTable:
     """A split's rows as its file has them."""
     source = split_source(task, split)
     path = obtain_file(task, source, data_dir, download=download)
@@ -158,7 +158,7 @@ def _read_examples(
     return examples, columns
 
 
-def _named_fields(task: Task, table: Table) -> list[Row]:
+def _named_fields(task: Task, table: DataTable) -> list[Row]:
     """Each row by field name: those of `data.fields`, or else the columns' plain names."""
     columns = task.data.fields or _by_plain_name(table.columns())
     if not columns:
@@ -184,7 +184,7 @@ def _by_plain_name(columns: Sequence[str]) -> dict[str, str]:
     return {name: name if name in columns else column for name, column in named.items() if name}
 
 
-def _refuse_units_and_totals(table: Table, shown: Sequence[Sequence[str]]) -> None:
+def _refuse_units_and_totals(table: DataTable, shown: Sequence[Sequence[str]]) -> None:
     """People put a row of units under a sheet's header, and one of totals at its end."""
     for position, names in ((0, {""}), (len(table.rows) - 1, {"", "total", "totals", "grand_total", "sum"})):
         if all(
@@ -201,7 +201,7 @@ def _needed_fields(task: Task) -> set[str]:
     return {plain_name(name) for each in templates for name in {*variables(each)} - optional_variables(each)}
 
 
-def _join(rows: list[Row], others: list[Row], join: Join, table: Table, partner: Table) -> None:
+def _join(rows: list[Row], others: list[Row], join: Join, table: DataTable, partner: DataTable) -> None:
     for name in [*join.fields.values(), *filter(None, [join.key])]:
         if name not in others[0]:
             raise InputError(f"{join.task} has no field '{name}'. {did_you_mean(name, others[0])}")
@@ -225,7 +225,7 @@ def _join(rows: list[Row], others: list[Row], join: Join, table: Table, partner:
         row |= {name: other[field] for name, field in join.fields.items()}
 
 
-def _fold_numbers(rows: int, folds: int | None, table: Table) -> Sequence[int | None]:
+def _fold_numbers(rows: int, folds: int | None, table: DataTable) -> Sequence[int | None]:
     if not folds:
         return [None] * rows
     if rows < folds:

@@ -23,7 +23,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     path: Path
     rows: list[Row]
     lines: Sequence[int] | None = None
@@ -71,7 +71,7 @@ def is_sheet(path: Path) -> bool:
 
 def read_table(
     path: Path, expected: Collection[str] = (), *, part: str | None = None, allow_bare: bool = False
-) -> Table:
+) -> DataTable:
     """`expected` names mark the header, and the sheet or key that holds the rows, unless `part` names it."""
     names = {plain_name(each) for name in expected for each in (name, name.partition(".")[0])} - {""}
     match suffix := format_suffix(path):
@@ -144,7 +144,7 @@ def _parse_json(text: str, path: Path, first_line: int = 1) -> Any:
         raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply.") from None
 
 
-def _read_json_rows(path: Path, expected: Set[str], part: str | None) -> Table:
+def _read_json_rows(path: Path, expected: Set[str], part: str | None) -> DataTable:
     """From one list, one object or JSON Lines. The content decides, since people mix up the suffixes."""
     text, is_json = read_text(path, limit=MAX_BYTES), format_suffix(path) == ".json"
     opening = text[:1000].lstrip()
@@ -156,13 +156,13 @@ def _read_json_rows(path: Path, expected: Set[str], part: str | None) -> Table:
             _decode(first_of_several[1])
             is_list = is_object = False
     if is_list and not part:
-        return Table(path, _parse_json(text, path))
+        return DataTable(path, _parse_json(text, path))
     if is_object:
-        return Table(path, _rows_inside(_parse_json(text, path), path, expected, part))
+        return DataTable(path, _rows_inside(_parse_json(text, path), path, expected, part))
     if part:
         raise InputError(f"{path} is a list of rows, and has no key '{part}'.")
     numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    return Table(path, [_parse_json(line, path, n) for n, line in numbered], [n for n, _ in numbered])
+    return DataTable(path, [_parse_json(line, path, n) for n, line in numbered], [n for n, _ in numbered])
 
 
 def _rows_inside(content: Row, path: Path, expected: Set[str], part: str | None) -> list[Any]:
@@ -194,7 +194,7 @@ def _lists_inside(content: Row, above: str = "") -> Iterator[tuple[str, list[Any
             yield above + key, value
 
 
-def _read_parquet(path: Path) -> Table:
+def _read_parquet(path: Path) -> DataTable:
     import pyarrow
     import pyarrow.parquet
 
@@ -202,7 +202,7 @@ def _read_parquet(path: Path) -> Table:
         rows = pyarrow.parquet.read_table(pyarrow.BufferReader(read_bytes(path, limit=MAX_BYTES))).to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path}: not a readable Parquet file: {error}") from None
-    return Table(path, [{name: _as_written(value) for name, value in row.items()} for row in rows])
+    return DataTable(path, [{name: _as_written(value) for name, value in row.items()} for row in rows])
 
 
 def _as_written(value: Any) -> Any:
@@ -218,7 +218,7 @@ def _as_written(value: Any) -> Any:
     return str(value)
 
 
-def _from_grid(path: Path, grid: Grid, unit: str, allow_bare: bool) -> Table:
+def _from_grid(path: Path, grid: Grid, unit: str, allow_bare: bool) -> DataTable:
     is_bare = allow_bare and not grid.header.known
     header = Header(0, [""] * _only_column(path, grid) + [BARE], 0) if is_bare else grid.header
     names = Counter(plain_name(name) or name for name in header.names if name)
@@ -244,7 +244,7 @@ def _from_grid(path: Path, grid: Grid, unit: str, allow_bare: bool) -> Table:
             raise InputError(f"{path}, {unit} {line}: {cells[broken[0]]}. Give it a value, or empty it.")
         rows.append({name: cells[at] for at, name in columns.items()})
         lines.append(line)
-    return Table(path, rows, lines, unit, is_bare)
+    return DataTable(path, rows, lines, unit, is_bare)
 
 
 def _only_column(path: Path, grid: Grid) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from toolkit.answers.interface import Answered, AnswerType, Exporter, Outlines
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example
-from toolkit.data.tables import Table
+from toolkit.data.tables import DataTable
 from toolkit.entailment.facts import read_context, retrieved_facts
 from toolkit.entailment.outlines import fact_outlines, proof_outlines
 from toolkit.entailment.proofs.language import find_proof
@@ -36,14 +36,16 @@ class ProofAnswer(AnswerType):
         """The same steps in the same words. The metrics give partial credit."""
         return proof_text(answer).split() == proof_text(find_proof(gold) or gold).split()
 
-    def usual_column(self, table: Table) -> tuple[str, bool] | None:
+    def usual_column(self, table: DataTable) -> tuple[str, bool] | None:
         return (_SLOT, False) if "slots" in table.columns() else None
 
     def import_output(self, value: Any, column: str) -> str:
         text = super().import_output(value, column)
         return proof_line(text) if column == _SLOT else text
 
-    def import_contexts(self, table: Table, column: str, example: Example) -> Mapping[int, Mapping[str, str]]:
+    def import_contexts(
+        self, table: DataTable, column: str, example: Example
+    ) -> Mapping[int, Mapping[str, str]]:
         """Only a task whose sentences are retrieved takes other sentences than its own."""
         if "gold_context" not in example.fields:
             return {}
@@ -79,7 +81,7 @@ class FactsAnswer(AnswerType):
     def find(self, example: Example, text: str) -> str | None:
         return text
 
-    def usual_column(self, table: Table) -> tuple[str, bool] | None:
+    def usual_column(self, table: DataTable) -> tuple[str, bool] | None:
         if table.is_bare:
             raise InputError(f"{table.path}: retrieved facts come as JSON Lines, each with a list 'context'.")
         return next((name for name in _FACT_COLUMNS if any(table.column(name))), "context"), True
@@ -87,7 +89,9 @@ class FactsAnswer(AnswerType):
     def import_output(self, value: Any, column: str) -> str:
         return "\n".join(read_context(value).values())
 
-    def import_contexts(self, table: Table, column: str, example: Example) -> Mapping[int, Mapping[str, str]]:
+    def import_contexts(
+        self, table: DataTable, column: str, example: Example
+    ) -> Mapping[int, Mapping[str, str]]:
         return _contexts(table, dict(enumerate(table.column(column))))
 
     def exporters(self) -> Mapping[str, Exporter]:
@@ -97,7 +101,7 @@ class FactsAnswer(AnswerType):
         return [fact_outlines(retrieved_facts(row.prediction), row.example.gold.splitlines()) for row in rows]
 
 
-def _contexts(table: Table, values: Mapping[int, Any]) -> dict[int, dict[str, str]]:
+def _contexts(table: DataTable, values: Mapping[int, Any]) -> dict[int, dict[str, str]]:
     contexts = {}
     for position, facts in values.items():
         try:

@@ -11,7 +11,7 @@ from typing import Any
 from toolkit.core.errors import InputError, listed
 from toolkit.core.records import Dataset
 from toolkit.data.examples import read_split
-from toolkit.data.tables import Table
+from toolkit.data.tables import DataTable
 from toolkit.data.templates import plain_name, variables
 from toolkit.data.values import as_id, comparable
 from toolkit.runs.folder import EXAMPLES, PREDICTIONS, RECORD, load_run
@@ -24,7 +24,7 @@ _FEWEST_NUMBERED = 8
 _KEEP_ORDER = "Keep the rows in the data's order, or give each its 'index'."
 
 
-def align(table: Table, column: str, task: Task, dataset: Dataset, data_dir: Path | None) -> list[int]:
+def align(table: DataTable, column: str, task: Task, dataset: Dataset, data_dir: Path | None) -> list[int]:
     """For each example, the position of its row: by `index`, by an id, or else in order.
 
     `column` holds the predictions.
@@ -107,11 +107,11 @@ def _copied_inputs(task: Task, dataset: Dataset, columns: set[str]) -> dict[str,
     return {field: column for field, column in named.items() if plain_name(column) in columns - {"index"}}
 
 
-def _ids(table: Table, column: str, *, required: bool = False) -> list[str]:
+def _ids(table: DataTable, column: str, *, required: bool = False) -> list[str]:
     return list(map(as_id, table.column(column, required=required)))
 
 
-def _by_index(table: Table, task: Task, dataset: Dataset, *, is_checked: bool) -> list[int]:
+def _by_index(table: DataTable, task: Task, dataset: Dataset, *, is_checked: bool) -> list[int]:
     """`is_checked` says that the file has a copy of an input, which shows whose rows it holds."""
     found: dict[int, int] = {}
     for position, text in enumerate(_ids(table, "index", required=True)):
@@ -141,7 +141,7 @@ def _by_index(table: Table, task: Task, dataset: Dataset, *, is_checked: bool) -
     return [found[index] for index in wanted]
 
 
-def _by_id(table: Table, column: str, ids: Sequence[str]) -> list[int]:
+def _by_id(table: DataTable, column: str, ids: Sequence[str]) -> list[int]:
     """Rows that share an id keep their order."""
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for position, value in enumerate(_ids(table, column)):
@@ -157,7 +157,7 @@ def _by_id(table: Table, column: str, ids: Sequence[str]) -> list[int]:
     return positions
 
 
-def _by_row_numbers(table: Table, columns: Sequence[str]) -> list[int]:
+def _by_row_numbers(table: DataTable, columns: Sequence[str]) -> list[int]:
     """By a column such as `question_id` that counts the rows, or else in order."""
     in_order = list(range(len(table.rows)))
     orders, ambiguous = {}, []
@@ -198,7 +198,7 @@ def _row_numbers(values: Sequence[Any]) -> list[int]:
     return numbers if len(prefixes) == 1 else []
 
 
-def _refuse_moved_inputs(aligned: Table, column: str, field: str, dataset: Dataset) -> None:
+def _refuse_moved_inputs(aligned: DataTable, column: str, field: str, dataset: Dataset) -> None:
     """A file may have tidied its copy of an input. It may not hold another row's."""
     rows = cache(lambda: {comparable(other.fields[field]): other.index for other in dataset.whole})
     for at, (example, copy) in enumerate(zip(dataset.examples, aligned.column(column), strict=True)):
@@ -210,7 +210,7 @@ def _refuse_moved_inputs(aligned: Table, column: str, field: str, dataset: Datas
             )
 
 
-def _refuse_moved_gold(aligned: Table, column: str, dataset: Dataset) -> None:
+def _refuse_moved_gold(aligned: DataTable, column: str, dataset: Dataset) -> None:
     copies = list(map(comparable, _ids(aligned, column)))
     golds = [comparable(as_id(example.gold)) for example in dataset.examples]
     if copies != golds and Counter(copies) == Counter(golds):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from toolkit.answers.interface import answer_type
 from toolkit.core.errors import InputError, listed
-from toolkit.data.tables import Table
+from toolkit.data.tables import DataTable
 from toolkit.data.templates import plain_name, variables
 from toolkit.specs.task import Task
 
@@ -52,7 +52,7 @@ def header_names(task: Task) -> set[str]:
     return {*_PREDICTION_NAMES, *_AMBIGUOUS_NAMES, "index", "id", plain_name(answer_column(task) or "output")}
 
 
-def guess_column(table: Table, task: Task, data_columns: Collection[str]) -> tuple[str, bool]:
+def guess_column(table: DataTable, task: Task, data_columns: Collection[str]) -> tuple[str, bool]:
     """The one column that can be the prediction, and whether it could as well be a copy of the gold.
 
     `data_columns` are those of the task's own file.

@@ -15,7 +15,7 @@ from toolkit.answers.interface import AnswerType, answer_type
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import split_part
 from toolkit.core.records import Dataset, Prediction
-from toolkit.data.tables import BARE, Table, is_sheet, read_table
+from toolkit.data.tables import BARE, DataTable, is_sheet, read_table
 from toolkit.data.templates import plain_name
 from toolkit.data.values import comparable, number_value, same_number
 from toolkit.runs.importing import coding, columns
@@ -63,14 +63,14 @@ class Importer:
         outputs, origin = list(given), Path(f"The {'Series' if hasattr(given, 'iloc') else 'list'}")
         require_count(len(outputs), str(origin), self.task, self.dataset)
         if all(isinstance(row, dict) and "index" in row for row in outputs):
-            return self._read(Table(origin, outputs), self.column)
+            return self._read(DataTable(origin, outputs), self.column)
         rows = [{BARE: output} for output in outputs]
         if hasattr(given, "iloc") and (labels := list(given.keys())) != list(range(len(rows))):  # type: ignore[attr-defined]
             name = "row" if all(isinstance(label, Number) for label in labels) else "id"
             rows = [row | {name: label} for row, label in zip(rows, labels, strict=True)]
-        return self._read(Table(origin, rows, is_bare=True), BARE)
+        return self._read(DataTable(origin, rows, is_bare=True), BARE)
 
-    def _read(self, table: Table, named: str | None) -> list[Prediction]:
+    def _read(self, table: DataTable, named: str | None) -> list[Prediction]:
         column, may_be_gold = self._choose_column(table, named)
         positions = align(table, column, self.task, self.dataset, self.data_dir)
         has_index = "index" in map(plain_name, table.columns())
@@ -86,7 +86,7 @@ class Importer:
             for at, example in enumerate(self.dataset.examples)
         ]
 
-    def _choose_column(self, table: Table, named: str | None) -> tuple[str, bool]:
+    def _choose_column(self, table: DataTable, named: str | None) -> tuple[str, bool]:
         """The column of predictions, and whether it could as well be a copy of the gold."""
         if not (chosen := (named, False) if named else self._answers.usual_column(table)):
             return columns.guess_column(table, self.task, self.dataset.columns)
@@ -94,7 +94,7 @@ class Importer:
             raise InputError(f"{table.path} has no column '{name}'. {did_you_mean(name, table.columns())}")
         return chosen
 
-    def _outputs(self, table: Table, column: str) -> list[str]:
+    def _outputs(self, table: DataTable, column: str) -> list[str]:
         values, texts = table.column(column, required=True), []
         if not self.dataset.examples[0].gold.startswith("["):
             values = _as_lists(values)
@@ -108,7 +108,7 @@ class Importer:
             texts = coding.decode_answers(self.task, texts)
         return coding.decode_labels(self.task, texts, self.labels, str(table.path))
 
-    def _refuse_gold(self, table: Table, column: str, texts: Sequence[str]) -> None:
+    def _refuse_gold(self, table: DataTable, column: str, texts: Sequence[str]) -> None:
         """A copy is still one after a spreadsheet has turned its 09 into 9, and its 9/11 into a date."""
         pairs = list(zip(texts, (example.gold for example in self.dataset.examples), strict=True))
         if self._answers.is_short:

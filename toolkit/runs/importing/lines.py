@@ -9,7 +9,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.files import format_suffix, read_text
 from toolkit.core.records import Example
 from toolkit.data.grids import MAX_BYTES, TITLE_LINES
-from toolkit.data.tables import BARE, Table
+from toolkit.data.tables import BARE, DataTable
 from toolkit.data.templates import plain_name
 from toolkit.data.values import same_number
 from toolkit.specs.task import Task
@@ -31,7 +31,7 @@ _AMBIGUOUS_NAME = re.compile(
 )
 
 
-def read_lines(path: Path, header_names: Collection[str], line_marker: str | None) -> Table | None:
+def read_lines(path: Path, header_names: Collection[str], line_marker: str | None) -> DataTable | None:
     """None if the file is to be read as a table."""
     suffix = format_suffix(path)
     if suffix in _TABLES or (suffix in (".csv", ".tsv") and not line_marker):
@@ -46,10 +46,10 @@ def read_lines(path: Path, header_names: Collection[str], line_marker: str | Non
     # A model may write "Answer:" and no more. That is no header.
     start = int(lines[0].strip().casefold() in header_names)
     rows = [{BARE: line} for line in lines[start:]]
-    return Table(path, rows, range(start + 1, len(lines) + 1), is_bare=True)
+    return DataTable(path, rows, range(start + 1, len(lines) + 1), is_bare=True)
 
 
-def refuse_several_values(table: Table, task: Task, examples: Sequence[Example]) -> None:
+def refuse_several_values(table: DataTable, task: Task, examples: Sequence[Example]) -> None:
     """Read as prose, a row of several values could give any of them as its answer, even the gold."""
     texts = [row[BARE].strip() for row in table.rows[:_SAMPLED_LINES]]
     filled = [text for text in texts if text]

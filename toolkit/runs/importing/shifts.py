@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from toolkit.answers.reading import read_answer
 from toolkit.core.errors import InputError
 from toolkit.core.records import Dataset
-from toolkit.data.tables import Table
+from toolkit.data.tables import DataTable
 from toolkit.specs.task import Task
 
 _NEARBY = 4
@@ -53,7 +53,7 @@ class GoldFit:
         )
         self._features = [frozenset([text]) if self._is_exact else _words(text) for text in codes]
 
-    def refuse_misalignment(self, table: Table, positions: Sequence[int]) -> None:
+    def refuse_misalignment(self, table: DataTable, positions: Sequence[int]) -> None:
         """`table` has the outputs' rows in the examples' order, and `positions` are theirs in the file."""
         if list(positions) != sorted(positions) and self._prefers(positions):
             raise InputError(
