@@ -18,8 +18,8 @@ from toolkit.backends.devices import choose_device, choose_dtype, total_memory
 from toolkit.backends.resuming import AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH
 from toolkit.cli.main import main as toolkit
 from toolkit.runs.folder import load_run
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_model, load_task
-from toolkit.specs.text_models import TransformersModel
 
 _TASK, _MODEL = "numhg_reasoning", "flan-t5-xxl-lora"
 _CARD = 23 * 2**30

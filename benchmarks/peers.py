@@ -15,7 +15,7 @@ from toolkit.core.console import say
 from toolkit.core.hashing import digest
 from toolkit.core.places import cache_dir
 from toolkit.specs.generation import Generation
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 
 class Tuned(NamedTuple):

@@ -20,8 +20,8 @@ from toolkit.backends.weights import load_weights
 from toolkit.core.records import Runtime
 from toolkit.data.examples import training_examples
 from toolkit.prompting.prompts import PromptBuilder
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_model, load_task
-from toolkit.specs.text_models import TransformersModel
 from toolkit.training.job import Job
 from toolkit.training.loop import fit
 from toolkit.training.text import Pair, encode, text_objective

@@ -5,8 +5,8 @@ from toolkit.core.errors import InputError
 from toolkit.core.records import Prompt, Runtime
 from toolkit.data.examples import load_dataset
 from toolkit.prompting.prompts import PromptBuilder
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_model, load_task
-from toolkit.specs.text_models import TransformersModel
 
 
 def split_of(settings: Settings) -> str:

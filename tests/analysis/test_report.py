@@ -4,7 +4,7 @@ import toolkit
 from tests.boards import SCRIPT
 from toolkit.core.records import Example
 from toolkit.entailment.outlines import proof_outlines
-from toolkit.entailment.scoring.diagnosis import diagnose
+from toolkit.entailment.scoring.alignment import score_proof
 
 
 @pytest.mark.parametrize("width", [1280, 360])
@@ -61,7 +61,7 @@ def test_proofs_are_trees_with_their_faults_marked(workshop, visit, width):
 def test_a_step_used_twice_is_drawn_once():
     steps = [f"int{n} & int{n} -> int{n + 1}: step {n}" for n in range(1, 60)]
     example = Example(0, {"hypothesis": "h", "context": {"sent1": "a"}}, "sent1 -> hypothesis;", "")
-    predicted, _ = proof_outlines(diagnose(example, "; ".join(["sent1 -> int1: first", *steps])))
+    predicted, _ = proof_outlines(score_proof(example, "; ".join(["sent1 -> int1: first", *steps])))
     assert len(predicted) == 120 and sum(node.mark == "as above" for node in predicted) == 59
 
 

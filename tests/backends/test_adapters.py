@@ -19,7 +19,7 @@ from toolkit.backends.opening import wrap_model
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.core.errors import InputError
 from toolkit.core.records import Prompt
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -145,7 +145,7 @@ def test_without_avx512_or_a_compiler(tiny, backend, prompts, write):
 from toolkit.backends.opening import open_backend
 from toolkit.core.records import Prompt, Runtime
 from toolkit.specs.generation import Generation
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 for dtype in ("bfloat16", "float32"):
     backend = open_backend(TransformersModel(weights={tiny["mt5"]!r}), Runtime("cpu", dtype))
     [completion] = backend.generate([{prompts[2]!r}], Generation(max_new_tokens=12, num_beams=3))

@@ -21,7 +21,7 @@ from toolkit.backends.devices import choose_device
 from toolkit.backends.opening import release_backends, wrap_model
 from toolkit.backends.weights import load_weights
 from toolkit.core.errors import InputError
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 CPU = torch.device("cpu")
 
@@ -159,7 +159,7 @@ def test_a_cached_model_works_offline_and_quietly(backend, dead_hub):
 from toolkit.backends.opening import open_backend
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 backend = open_backend(TransformersModel(weights="google/flan-t5-small"), Runtime("cpu"))
 backend.load()
 print(backend.identity()["weights"])

@@ -14,7 +14,7 @@ from toolkit.entailment.provers.verifier import StepVerifier
 from toolkit.entailment.provers.verifier_examples import Entailment
 from toolkit.runs.folder import load_run
 from toolkit.scoring.metrics.networks import PairRater
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 PAIRS = [
     ("ice is cold water", "ice is cold water"),

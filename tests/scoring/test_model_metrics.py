@@ -10,8 +10,8 @@ from transformers import BertConfig, BertForSequenceClassification, BertModel, B
 from toolkit.core.records import Runtime
 from toolkit.data.examples import load_dataset
 from toolkit.scoring.metrics import networks
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_task
-from toolkit.specs.text_models import TransformersModel
 
 WORDS = [
     "[PAD]",

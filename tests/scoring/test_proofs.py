@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.data.examples import load_dataset
-from toolkit.entailment.scoring.diagnosis import diagnose, official_examples
+from toolkit.entailment.scoring.alignment import official_examples, score_proof
 from toolkit.entailment.scoring.metrics import clean_for_judge
 from toolkit.entailment.scoring.parsing import MAX_CHARACTERS, proof_line, proof_text, read_inferences
 from toolkit.scoring.measuring import score_predictions
@@ -71,7 +71,7 @@ def test_odd_lines_get_the_official_scores(reference, protocol):
         if "scores" in case:
             assert_scores(statistics, [case["scores"]])
         if case["official"] == "ok":
-            diagnosis = diagnose(example, output, context=context, protocol=protocol)
+            diagnosis = score_proof(example, output, context=context, protocol=protocol)
             assert {own: gold or "NO_MATCH" for own, gold in diagnosis.alignment.items()} == case["alignment"]
             assert judged_pairs(diagnosis) == case["judged"]
 
@@ -83,7 +83,7 @@ def test_real_bleurt_saw_the_same_pairs_and_our_threshold_gives_its_verdicts(gol
     lines = (corpus / expected["prediction_file"]).read_text().splitlines()
     threshold, checked = load_metric("intermediates").parameters["threshold"], 0
     for example, line, row in zip(official_examples(rows, rows), lines, expected["examples"], strict=True):
-        diagnosis = diagnose(example, line)
+        diagnosis = score_proof(example, line)
         assert judged_pairs(diagnosis) == row["judge_pairs"]
         if len(row["judge_pairs"]) == 1:
             passes = row["mean_bleurt"] >= threshold
@@ -115,7 +115,9 @@ def test_a_repeated_id_gets_its_own_gold_unless_the_protocol_is_official():
 
 
 def test_a_diagnosis_names_wrong_and_missing_parts():
-    diagnosis = diagnose(EXAMPLE, "$proof$ = sent2 & sent1 -> int5: Cold water.; int5 & sent4 -> hypothesis;")
+    diagnosis = score_proof(
+        EXAMPLE, "$proof$ = sent2 & sent1 -> int5: Cold water.; int5 & sent4 -> hypothesis;"
+    )
     assert diagnosis.alignment == {"int5": "int1", "hypothesis": "int1"}
     assert [(step.text, step.correct) for step in diagnosis.predicted] == [
         ("cold water", True),
@@ -129,9 +131,9 @@ def test_a_retrieved_context_is_compared_by_its_text():
     example = replace(EXAMPLE, fields={**EXAMPLE.fields, "gold_context": CONTEXT, "context": {}})
     retrieved = {"sent7": "ice is water", "sent8": "ice is cold", "sent9": "Cold water cools"}
     proof = "sent7 & sent8 -> int1: x; int1 & sent9 -> hypothesis"
-    assert diagnose(example, proof, context=retrieved).steps.all_correct
-    assert diagnose(example, proof, context=retrieved, protocol="official").wrong_leaves == {"sent9"}
-    assert diagnose(example, proof, context=retrieved | {"sent9": "hot water cools"}).wrong_leaves == {
+    assert score_proof(example, proof, context=retrieved).steps.all_correct
+    assert score_proof(example, proof, context=retrieved, protocol="official").wrong_leaves == {"sent9"}
+    assert score_proof(example, proof, context=retrieved | {"sent9": "hot water cools"}).wrong_leaves == {
         "sent9"
     }
 
@@ -171,7 +173,7 @@ untidy = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(untidy, st.sampled_from([{}, {"gold_context": CONTEXT}]))
 def test_any_text_is_scored_as_far_as_it_parses(text, more_fields):
-    diagnosis = diagnose(replace(EXAMPLE, fields={**EXAMPLE.fields, **more_fields}), text)
+    diagnosis = score_proof(replace(EXAMPLE, fields={**EXAMPLE.fields, **more_fields}), text)
     for match in (diagnosis.leaves, diagnosis.steps, diagnosis.intermediates(lambda *_: True)):
         assert 0 <= match.f1 <= 1
 

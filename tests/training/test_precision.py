@@ -5,7 +5,7 @@ from torch._subclasses import FakeTensorMode
 from transformers.models.t5.modeling_t5 import T5LayerNorm
 
 from toolkit.backends.weights import load_weights
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 from toolkit.training.speedups import apply_speedups
 
 

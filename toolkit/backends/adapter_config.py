@@ -7,7 +7,7 @@ from typing import Any
 
 from toolkit.backends.checkpoints import ADAPTER_CONFIG, adapter_folder, loading
 from toolkit.core.errors import InputError
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 # Tests hold these to peft's outputs. Any other setting may change the model in a way that merging loses.
 _REPRODUCED = frozenset(

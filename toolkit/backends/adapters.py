@@ -17,7 +17,7 @@ from toolkit.backends.checkpoints import (
     shards,
 )
 from toolkit.core.errors import InputError
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 
 def apply_adapter(model: Any, spec: TransformersModel, config: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest, digest_file
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 MODEL_CONFIG = "config.json"
 ADAPTER_CONFIG = "adapter_config.json"

@@ -13,7 +13,7 @@ from toolkit.backends.decoding import pad
 from toolkit.backends.tokenizer_files import load_tokenizer, require_vocabulary
 from toolkit.core.errors import InputError
 from toolkit.specs.encoder import Encoder
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 Vectors = NDArray[np.float32]
 

@@ -27,7 +27,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Prompt
 from toolkit.specs.generation import Generation
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 
 class LocalBackend(ABC):

@@ -10,8 +10,8 @@ from toolkit.backends.checkpoints import weights_identity
 from toolkit.backends.interface import Backend
 from toolkit.core.hashing import digest
 from toolkit.core.records import Runtime
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.model import TextModel
-from toolkit.specs.text_models import TransformersModel
 
 if TYPE_CHECKING:
     from toolkit.backends.local import LocalBackend

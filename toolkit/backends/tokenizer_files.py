@@ -5,7 +5,7 @@ from typing import Any
 
 from toolkit.backends.checkpoints import adapter_folder, checkpoint_folder, loading
 from toolkit.core.errors import InputError
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 _VOCABULARIES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model", "*.tiktoken", "*.spm")
 

@@ -11,7 +11,7 @@ from toolkit.backends.tokenizer_files import load_tokenizer
 from toolkit.backends.weights import load_config
 from toolkit.core.errors import InputError
 from toolkit.core.records import Prompt
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 _MOST_UNREADABLE = 0.2
 """The share of a run's letters that a tokenizer may lose."""

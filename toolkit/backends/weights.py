@@ -13,7 +13,7 @@ from toolkit.backends.checkpoints import load_network, loading, pretrained
 from toolkit.backends.devices import dtype_name, total_memory
 from toolkit.backends.tokenizer_files import has_own_tokenizer, load_tokenizer
 from toolkit.core.errors import InputError, missing_extra
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 # T5's `wo` layers meet activations that 8 bits cannot carry. With the embeddings, they are a quarter of it.
 _UNQUANTISED = ["wo", "lm_head"]

@@ -84,7 +84,11 @@ def files_at_hand(task: Task, split: str, data_dir: Path | None) -> list[Path]:
 
 def real_sources(task: Task) -> dict[str, Source]:
     """The splits and the corpus, without the packaged samples."""
-    splits = {name: source for name, source in task.data.splits.items() if not name.startswith(SAMPLE)}
+    splits = {
+        name: source
+        for name, source in task.data.splits.items()
+        if name not in (SAMPLE, training_split(SAMPLE))
+    }
     return splits | ({"corpus": task.data.corpus} if task.data.corpus else {})
 
 

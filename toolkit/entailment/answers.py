@@ -11,7 +11,7 @@ from toolkit.data.tables import DataTable
 from toolkit.entailment.facts import read_context, retrieved_facts
 from toolkit.entailment.outlines import fact_outlines, proof_outlines
 from toolkit.entailment.proofs.language import find_proof
-from toolkit.entailment.scoring.diagnosis import diagnose, official_examples
+from toolkit.entailment.scoring.alignment import official_examples, score_proof
 from toolkit.entailment.scoring.parsing import MARKER, proof_line, proof_text
 from toolkit.entailment.storing import FactStorage, ProofStorage
 
@@ -63,7 +63,7 @@ class ProofAnswer(AnswerType):
             return None
         scored = official_examples(examples, examples) if self.is_official else examples
         return [
-            proof_outlines(diagnose(example, answer, context=prediction.context, protocol=self.protocol))
+            proof_outlines(score_proof(example, answer, context=prediction.context, protocol=self.protocol))
             for example, (_, prediction, answer) in zip(scored, rows, strict=True)
         ]
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 from toolkit.answers.interface import OutlineLine, Outlines
 from toolkit.entailment.retrieval.words import normalise_fact
-from toolkit.entailment.scoring.diagnosis import Diagnosis, ScoredStep
+from toolkit.entailment.scoring.alignment import ScoredProof, ScoredStep
 
 
-def proof_outlines(found: Diagnosis) -> Outlines:
+def proof_outlines(found: ScoredProof) -> Outlines:
     return (
         _outline(found.predicted, found.context, found.wrong_leaves, "wrong leaf", "wrong step"),
         _outline(found.gold, found.gold_context, found.missing_leaves, "missing leaf", "missing step"),

@@ -22,7 +22,7 @@ from toolkit.leaderboard.standings import (
     ranked_standing,
 )
 from toolkit.leaderboard.submission import Submission
-from toolkit.leaderboard.verification import Verification, Verified, Verifier
+from toolkit.leaderboard.verification import SubmissionVerifier, Verification, Verified
 from toolkit.runs.record import RunWarning
 from toolkit.specs.lookup import spec_names
 
@@ -45,7 +45,7 @@ def load_leaderboard(
     roots = board_folders(leaderboard)
     group = builtin_groups().get(task or "")
     tasks = {task, *(group.tasks if group else ())}
-    verifier = Verifier(data_dir)
+    verifier = SubmissionVerifier(data_dir)
 
     def is_wanted(name: str) -> bool:
         return task is None or name in tasks

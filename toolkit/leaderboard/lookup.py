@@ -8,7 +8,7 @@ from pathlib import Path
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.hashing import digest
 from toolkit.core.places import BUILTIN
-from toolkit.leaderboard.submission import OUTPUTS_FILE, RECORD_FILE, Submission
+from toolkit.leaderboard.submission import OUTPUTS_FILE, SUBMISSION_FILE, Submission
 
 LOCAL = Path("leaderboard")
 PACKAGED = BUILTIN / "leaderboard"
@@ -33,7 +33,7 @@ def submission_folders(roots: Sequence[Path]) -> list[Path]:
         path.parent.relative_to(root): path.parent
         for root in roots
         for path in root.rglob("*.json*")
-        if path.name in (RECORD_FILE, OUTPUTS_FILE)
+        if path.name in (SUBMISSION_FILE, OUTPUTS_FILE)
     }
     return [found[place] for place in sorted(found)]
 
@@ -55,13 +55,13 @@ def read_in_place(folder: Path, roots: Sequence[Path] = ()) -> Submission:
 
 def find_entry(reference: str, task: str, split: str, leaderboard: Path | str | None) -> Submission:
     """By its folder, or by its name on this task and split."""
-    if Path(reference, RECORD_FILE).exists():
+    if Path(reference, SUBMISSION_FILE).exists():
         return Submission.read(Path(reference))
     folders = [submission_folder(root, task, split, reference) for root in board_folders(leaderboard)]
     for folder in reversed(folders):
-        if (folder / RECORD_FILE).exists():
+        if (folder / SUBMISSION_FILE).exists():
             return Submission.read(folder)
-    names = {file.parent.name for folder in folders for file in folder.parent.glob(f"*/{RECORD_FILE}")}
+    names = {file.parent.name for folder in folders for file in folder.parent.glob(f"*/{SUBMISSION_FILE}")}
     raise InputError(
         f"{reference} is neither a run folder nor the name of a leaderboard entry for {task}, {split}. "
         f"{did_you_mean(reference, names) if names else ''}".strip()
@@ -70,7 +70,7 @@ def find_entry(reference: str, task: str, split: str, leaderboard: Path | str | 
 
 def entry_tasks(name: str, leaderboard: Path | str | None) -> set[str]:
     """Those that have a submission of this name."""
-    pattern = f"submissions/*/*/{slug(name)}/{RECORD_FILE}"
+    pattern = f"submissions/*/*/{slug(name)}/{SUBMISSION_FILE}"
     files = (file for root in board_folders(leaderboard) for file in root.glob(pattern))
     return {Submission.read(file.parent).record.task for file in files}
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task, pinned_fingerprint
 from toolkit.leaderboard.submission import Provenance
-from toolkit.leaderboard.verification import Verified, Verifier, flagged
+from toolkit.leaderboard.verification import SubmissionVerifier, Verified, flagged
 from toolkit.runs.record import RunWarning
 
 OVERALL = "overall"
@@ -172,7 +172,7 @@ def _main_keys(main_metric: str) -> tuple[str, str]:
     return main_metric, f"{main_metric}_paper"
 
 
-def ranked_standing(setting: Setting, rows: Sequence[Row], verifier: Verifier) -> Standing:
+def ranked_standing(setting: Setting, rows: Sequence[Row], verifier: SubmissionVerifier) -> Standing:
     """Rows that a paired test cannot separate share a rank.
 
     Each is tested against the best of the current rank and the row above, so the work is linear.
@@ -198,7 +198,7 @@ def _order(row: Row) -> tuple[int, bool, float, str]:
     return ["verified", "unverified", "reported"].index(row.status), not row.main, -value, row.system
 
 
-def _is_separable(a: Row, b: Row, verifier: Verifier) -> bool:
+def _is_separable(a: Row, b: Row, verifier: SubmissionVerifier) -> bool:
     differences = [verifier.difference(*pair) for pair in zip(a.parts, b.parts, strict=True)]
     if len(differences) == 1:
         return differences[0].p < _TIE_LEVEL

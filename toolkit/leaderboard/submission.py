@@ -18,10 +18,10 @@ from toolkit.core.records import ScoringProtocol
 from toolkit.runs.record import RunWarning
 from toolkit.specs.base import Strict
 
-RECORD_FILE = "submission.json"
+SUBMISSION_FILE = "submission.json"
 OUTPUTS_FILE = "outputs.jsonl"
 MAX_NAME = 100
-_MAX_BYTES = {RECORD_FILE: 1_000_000, OUTPUTS_FILE: 256_000_000}
+_MAX_BYTES = {SUBMISSION_FILE: 1_000_000, OUTPUTS_FILE: 256_000_000}
 
 Label = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 Points = Annotated[float, Field(ge=-1000, le=1000)]
@@ -114,14 +114,14 @@ class Submission:
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            record = SubmissionRecord.model_validate_json(_read(folder / RECORD_FILE))
+            record = SubmissionRecord.model_validate_json(_read(folder / SUBMISSION_FILE))
         except ValidationError as error:
-            raise _malformed(folder / RECORD_FILE, error) from None
+            raise _malformed(folder / SUBMISSION_FILE, error) from None
         return cls(folder, record, _read(folder / OUTPUTS_FILE))
 
     def write(self) -> None:
         write_text(self.folder / OUTPUTS_FILE, self.outputs_text)
-        write_text(self.folder / RECORD_FILE, self.record.model_dump_json(indent=1) + "\n")
+        write_text(self.folder / SUBMISSION_FILE, self.record.model_dump_json(indent=1) + "\n")
 
     @cached_property
     def outputs(self) -> list[Output]:
@@ -144,7 +144,7 @@ class Submission:
             edits.append(f"{OUTPUTS_FILE} was edited: it does not have the recorded hash.")
         if self.record.expected_checksum() != self.record.checksum:
             edits.append(
-                f"{RECORD_FILE} was edited: its scores and settings do not have the recorded checksum."
+                f"{SUBMISSION_FILE} was edited: its scores and settings do not have the recorded checksum."
             )
         return edits
 

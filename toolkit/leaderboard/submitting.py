@@ -23,7 +23,7 @@ from toolkit.leaderboard.submission import (
     hash_outputs,
     outputs_text,
 )
-from toolkit.leaderboard.verification import Verifier
+from toolkit.leaderboard.verification import SubmissionVerifier
 from toolkit.runs.folder import Run, RunLike, complete_run
 from toolkit.runs.rescoring import up_to_date
 from toolkit.runs.signatures import metric_behind
@@ -62,7 +62,7 @@ def submit(
     provenance = describe(run.record, run.task(), description, training_data, precision)
     submission = _build(run, name, provenance, Path(leaderboard or LOCAL), data_dir)
 
-    outcome = Verifier(data_dir).verify(submission)
+    outcome = SubmissionVerifier(data_dir).verify(submission)
     if outcome.problems:
         raise InputError(
             f"{run.folder} would fail verification. {' '.join(outcome.problems)} Score it again."

@@ -116,7 +116,7 @@ def verify_leaderboard(
         if not (found := submission_folders([root])):
             raise InputError(f"{root}: there is no submission in this folder.")
         folders += found
-    verifier = Verifier(data_dir, device, download=download, models=models)
+    verifier = SubmissionVerifier(data_dir, device, download=download, models=models)
     outcomes = {}
     with progress("Verifying", len(folders)) as advance:
         for folder in folders:
@@ -130,7 +130,7 @@ def verify_leaderboard(
     return outcomes
 
 
-class Verifier:
+class SubmissionVerifier:
     """Its outcomes and paired tests are cached, under hashes of all that decides them."""
 
     def __init__(

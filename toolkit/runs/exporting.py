@@ -10,7 +10,7 @@ from toolkit.answers.reading import read_answers
 from toolkit.core.errors import InputError
 from toolkit.core.files import write_text
 from toolkit.data.templates import render_fields
-from toolkit.runs.folder import Run, RunLike, load_run
+from toolkit.runs.folder import RunLike, complete_run
 from toolkit.runs.importing.columns import answer_column, answer_field
 from toolkit.specs.task import Task
 
@@ -22,7 +22,7 @@ def export(run: RunLike, out: str | Path) -> Path:
         run: A run, or its folder.
         out: A new file, whose suffix chooses the format.
     """
-    run, out = run if isinstance(run, Run) else load_run(run), Path(out)
+    run, out = complete_run(run), Path(out)
     task, protocol = run.task(), run.record.protocol
     exporters = answer_type(task, protocol).exporters() or {
         ".txt": _lines,
@@ -30,8 +30,6 @@ def export(run: RunLike, out: str | Path) -> Path:
     }
     if not (exporter := exporters.get(out.suffix.lower())):
         raise InputError(f"{out}: a run of {task.name} is exported as {' or '.join(exporters)}.")
-    if not run.record.complete:
-        raise InputError(f"{run.folder} is incomplete. To go on: {run.record.command}")
     text = "".join(
         f"{line}\n" for line in exporter(read_answers(task, run.examples(), run.predictions(), protocol))
     )

@@ -11,9 +11,9 @@ from toolkit.backends.resuming import sampler_identity
 from toolkit.core.records import Example, Prediction
 from toolkit.data.examples import training_examples
 from toolkit.prompting.prompts import FittedPrompt, PromptBuilder
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.model import TextModel
 from toolkit.specs.task import Task
-from toolkit.specs.text_models import TransformersModel
 from toolkit.systems.interface import System
 from toolkit.training.store import named_trained, resolve_trained
 

@@ -18,9 +18,9 @@ from toolkit.backends.devices import choose_device, total_memory
 from toolkit.backends.weights import memory_for_weights
 from toolkit.backends.widening import widened_products
 from toolkit.core.records import Example, Runtime
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_model, spec_names
 from toolkit.specs.task import Task
-from toolkit.specs.text_models import TransformersModel
 from toolkit.training.batches import CPU_PASS_TOKENS
 from toolkit.training.job import training_precision
 from toolkit.training.recipes import DEFAULT_RECIPE, choose_recipe

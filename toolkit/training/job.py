@@ -53,6 +53,8 @@ class Job:
     recipe_name: str = DEFAULT_RECIPE
     recipe_overrides: Mapping[str, Any] = field(default_factory=dict)
     scored_keys: frozenset[str] = frozenset()
+    limit: int | None = None
+    """It also holds for any other task that a part learns from."""
     role: Role | None = None
     """Of a system's part, for which the task's own variant, prompt and recipes do not hold."""
 

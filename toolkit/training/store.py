@@ -18,9 +18,9 @@ from toolkit.core.records import Runtime, TrainingSeed
 from toolkit.data.examples import SAMPLE
 from toolkit.specs.base import Spec
 from toolkit.specs.builtin import unhidden
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.model import Role
 from toolkit.specs.task import Prompting, Task
-from toolkit.specs.text_models import TransformersModel
 from toolkit.training.record import RECORD_FILE, TrainedRecord, read_record
 
 

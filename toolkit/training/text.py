@@ -18,7 +18,7 @@ from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.core.records import Example, Prompt
 from toolkit.data.examples import training_examples
 from toolkit.prompting.prompts import PromptBuilder
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
 from toolkit.training.store import Trained, base_revision, named_trained

@@ -65,7 +65,16 @@ def train_model(
         split = request.split or member.data.default_split
         for fold, rows, scored in _training_sets(member, split, request.fold, runtime):
             job = Job(
-                member, model, split, rows[: request.limit], runtime, fold, recipe, overrides.recipe, scored
+                member,
+                model,
+                split,
+                rows[: request.limit],
+                runtime,
+                fold,
+                recipe,
+                overrides.recipe,
+                scored,
+                request.limit,
             )
             results += resolve_name(model.trainer)(job)
     return results

@@ -11,7 +11,7 @@ from toolkit.backends.checkpoints import loading, resolve_commit
 from toolkit.backends.devices import total_memory
 from toolkit.backends.weights import load_weights, refuse_if_too_large
 from toolkit.core.errors import InputError
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 from toolkit.training.estimate import BYTES_PER_TRAINED_WEIGHT
 from toolkit.training.job import Job
 from toolkit.training.speedups import apply_speedups

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from toolkit.entailment.proofs.language import INVALID_PROOF, Proof, is_valid_proof
 from toolkit.entailment.provers.formats import read_step
 from toolkit.entailment.provers.scheduler import run_batched
-from toolkit.entailment.provers.search import Attempt, Method, Proposal, Reply, Searcher
+from toolkit.entailment.provers.search import Attempt, Method, Proposal, Searcher, StepReply
 from toolkit.entailment.provers.specs import Search
 from toolkit.entailment.provers.verifier_examples import Entailment
 
@@ -31,7 +31,7 @@ def searching(prover, verifier, search_prover=None, every=False, **search):
 def scripted(table):
     """A prover from a table of the steps so far, and its candidates."""
     return lambda requests: [
-        Reply([Proposal(*entry) for entry in table.get(str(request.proof), [])]) for request in requests
+        StepReply([Proposal(*entry) for entry in table.get(str(request.proof), [])]) for request in requests
     ]
 
 
@@ -50,7 +50,7 @@ class World:
 
     def prover(self, requests):
         self.batches.append(len(requests))
-        return [Reply(list(self.candidates(request)), repeatable=False) for request in requests]
+        return [StepReply(list(self.candidates(request)), repeatable=False) for request in requests]
 
     def candidates(self, request):
         random, texts = Random(f"{self.seed} {request.seed}"), request.proof.texts()
@@ -157,7 +157,7 @@ def test_a_second_prover_searches_and_its_better_step_lifts_the_whole_proof():
     )
 
     def chat(requests):
-        return [Reply([Proposal("Try this:\nsent1 & sent2 -> int: ab")]) for _ in requests]
+        return [StepReply([Proposal("Try this:\nsent1 & sent2 -> int: ab")]) for _ in requests]
 
     def verifier(steps):
         return [0.1 if step == Entailment(("a", "c"), "ab") else 1.0 for step in steps]
@@ -169,7 +169,7 @@ def test_a_second_prover_searches_and_its_better_step_lifts_the_whole_proof():
 
 def test_a_prover_that_never_runs_out_of_conclusions_is_stopped():
     def endless(requests):
-        return [Reply([Proposal(f"sent1 -> int: thought {r.seed};")], repeatable=False) for r in requests]
+        return [StepReply([Proposal(f"sent1 -> int: thought {r.seed};")], repeatable=False) for r in requests]
 
     [found] = prove([START], searching(endless, lambda steps: [1.0] * len(steps), max_rounds=5))
     assert (found.text, found.counts["prover_calls"]) == (INVALID_PROOF, 25)

@@ -3,7 +3,10 @@
 import json
 from pathlib import Path
 
+import pytest
 import transformers as hf
+
+from toolkit.core.places import BUILTIN
 
 SYSTEM = """
 kind: proof_system
@@ -13,7 +16,8 @@ tasks: {entailmentbank_task2: {starts_from: entailmentbank_task1}}
 """
 
 
-def test_no_stage_is_shared_between_seeds(cli):
+@pytest.fixture(autouse=True)
+def tiny_system(_own_folders):
     config = hf.T5Config(d_model=8, d_ff=8, d_kv=8, num_heads=1, num_layers=1, decoder_start_token_id=0)
     hf.T5ForConditionalGeneration(config).save_pretrained("t5")
     hf.AutoTokenizer.from_pretrained("google/flan-t5-small").save_pretrained("t5")
@@ -23,6 +27,19 @@ def test_no_stage_is_shared_between_seeds(cli):
         "weights: ../t5\ntuning: {method: full}\n"
         "recipes: {default: {max_steps: 1, batch_size: 1, held_out: 0}}"
     )
+
+
+def test_an_earlier_stage_learns_from_all_its_own_rows(cli):
+    samples = BUILTIN / "tasks/samples"
+    Path("few.jsonl").write_text((samples / "entailmentbank_task2_train.jsonl").read_text().splitlines()[0])
+    fewer = "--set", f"data.splits.sample_train={Path('few.jsonl').absolute()}"
+    trained = cli(
+        "train", "--task", "entailmentbank_task2", "--model", "system", "--split", "sample", *fewer, "--json"
+    )
+    assert trained.json["trained"][0]["budget"].startswith("6 sample rows")
+
+
+def test_no_stage_is_shared_between_seeds(cli):
     command = ["eval", "--task", "entailmentbank_task2", "--model", "system", "--split", "sample", "--json"]
     command += ["--limit", 1, "--metric", "leaves"]
     runs = cli(*command, "--train", "--seed", 1, "--seed", 2).json["runs"]

@@ -10,7 +10,7 @@ from toolkit.backends.openai.cache import Cache
 from toolkit.backends.openai.errors import FatalError, UnsupportedFieldError
 from toolkit.backends.openai.limits import cost, shared_budget
 from toolkit.backends.openai.replies import Reply, Usage, estimate_tokens
-from toolkit.backends.openai.requests import USED_UP, Dialect, Request, prompt_text
+from toolkit.backends.openai.requests import USED_UP, ApiRequest, Dialect, prompt_text
 from toolkit.backends.openai.server import OPENAI_URL, find_server
 from toolkit.core.console import say
 from toolkit.core.errors import InputError, ToolkitError
@@ -147,7 +147,7 @@ class ApiBackend:
 
     def _dialect_key(self, generation: Generation) -> str:
         """A dialect is cached, so that a run keeps its identity when it is taken up again."""
-        request = Request(self._model, self._server.url, self._expected, generation, Prompt(""))
+        request = ApiRequest(self._model, self._server.url, self._expected, generation, Prompt(""))
         roomier = self._plain.with_more_reasoning(self._model)
         return digest(["dialect", request.key, roomier and roomier.reasoning_tokens])
 
@@ -191,13 +191,13 @@ class ApiBackend:
             advice += f" Each may reason for {room:,} tokens, which model.max_reasoning_tokens can lower."
         return ToolkitError(f"{self._name}: {error}\n{advice}")
 
-    def _requests(self, prompt: Prompt, generation: Generation) -> list[Request]:
+    def _requests(self, prompt: Prompt, generation: Generation) -> list[ApiRequest]:
         if generation.num_return_sequences > 1 and not generation.temperature:
             raise InputError(
                 f"{self._name} has no beam search. For several outputs, set num_beams to 1 and a temperature."
             )
         requests = [
-            Request(self._model, self._server.url, self._dialect, generation, prompt, sample)
+            ApiRequest(self._model, self._server.url, self._dialect, generation, prompt, sample)
             for sample in range(generation.num_return_sequences)
         ]
         if self._model.has_spending_cap and not requests[0].most_output_tokens:
@@ -207,7 +207,7 @@ class ApiBackend:
             )
         return requests
 
-    def _outcomes(self, requests: Iterable[Request]) -> Iterator[tuple[Request, Reply | Failure]]:
+    def _outcomes(self, requests: Iterable[ApiRequest]) -> Iterator[tuple[ApiRequest, Reply | Failure]]:
         unpaid = []
         for key, request in {request.key: request for request in requests}.items():
             if outcome := self._cache.get(key, Reply) or self._failures.pop(key, None):
@@ -221,7 +221,7 @@ class ApiBackend:
                 raise self._fatal
             yield from Scheduler(self._client, self._cache, unpaid).run()
 
-    def _candidates(self, requests: Iterable[Request]) -> Iterator[tuple[str, Candidate, Counter[str]]]:
+    def _candidates(self, requests: Iterable[ApiRequest]) -> Iterator[tuple[str, Candidate, Counter[str]]]:
         """By each request's key. One that reasoning cut short is sent again with a higher cap."""
         pending = {request.key: (request, request.key, Counter[str]()) for request in requests}
         while pending:

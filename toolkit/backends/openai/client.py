@@ -12,7 +12,7 @@ import openai
 from toolkit.backends.openai.errors import FatalError, RequestError, RetryableError, classify
 from toolkit.backends.openai.limits import shared_budget, shared_rate_limiter
 from toolkit.backends.openai.replies import Reply, Usage, read_reply
-from toolkit.backends.openai.requests import Request
+from toolkit.backends.openai.requests import ApiRequest
 from toolkit.backends.openai.server import Server
 from toolkit.specs.api_models import ApiModel
 
@@ -49,7 +49,7 @@ class Client:
         resource = client.chat.completions if model.endpoint == "chat" else client.completions
         self._create = resource.with_streaming_response.create
 
-    def ask(self, request: Request, stop: threading.Event) -> Reply:
+    def ask(self, request: ApiRequest, stop: threading.Event) -> Reply:
         for attempt in range(self._model.retries):
             try:
                 return self._ask_once(request, stop)
@@ -58,7 +58,7 @@ class Client:
                 stop.wait(backoff * random.uniform(0.5, 1))
         return self._ask_once(request, stop)
 
-    def _ask_once(self, request: Request, stop: threading.Event) -> Reply:
+    def _ask_once(self, request: ApiRequest, stop: threading.Event) -> Reply:
         self._budget.reserve(request.ceiling)
         billed = request.ceiling  # until the server says otherwise: a reply that is lost may still be billed
         try:
@@ -85,7 +85,7 @@ class Client:
         finally:
             self._budget.settle(request.ceiling, billed)
 
-    def _post(self, request: Request) -> str:
+    def _post(self, request: ApiRequest) -> str:
         # The client's timeout is for each read, so a server that sends a trickle would never reach it.
         deadline = time.monotonic() + self._model.timeout
         others = dict(request.body)
@@ -100,7 +100,7 @@ class Client:
                     raise RequestError("refused", f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
         return content.decode(errors="replace")
 
-    def _read(self, content: str, request: Request) -> tuple[Reply, str | None]:
+    def _read(self, content: str, request: ApiRequest) -> tuple[Reply, str | None]:
         document = None
         try:
             reply, fault = read_reply(document := json.loads(content), request.estimate.prompt_tokens)
@@ -115,7 +115,7 @@ class Client:
         reply.served_by = reply.served_by and self._server.quote(reply.served_by)
         return reply, fault
 
-    def _explain_status(self, error: openai.APIStatusError, request: Request) -> Exception:
+    def _explain_status(self, error: openai.APIStatusError, request: ApiRequest) -> Exception:
         if isinstance(error, openai.AuthenticationError):  # Its text often has the key's last characters.
             variable = self._server.key_variable
             advice = f"check {variable}" if variable else "name the variable with its key in api_key_env"

@@ -50,7 +50,7 @@ class Dialect(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Request:
+class ApiRequest:
     """For one output: many servers ignore or reject `n`, and single samples can be cached and reused."""
 
     model: ApiModel
@@ -112,7 +112,7 @@ class Request:
         is_hidden = reply.capped and not reply.text and self.model.endpoint == "chat"
         return not (text or reply.filtered) and (is_hidden or reply.reasoning_tokens > 0)
 
-    def with_more_reasoning(self, reply: Reply) -> "Request | None":
+    def with_more_reasoning(self, reply: Reply) -> "ApiRequest | None":
         """The request to send next, if reasoning took the room of this one's answer and more can be had."""
         if self._is_unanswered_after_reasoning(reply):
             was_cut = reply.capped or "stop" in self.body
@@ -134,7 +134,7 @@ class Request:
         setting = "the cap in model.request" if is_own else "model.max_reasoning_tokens"
         return Failure("refused", f"{USED_UP} (raise {setting})")
 
-    def probe(self) -> "Request":
+    def probe(self) -> "ApiRequest":
         """The same settings and roles, with a text that no server refuses."""
         query = "Reply with OK."
         shown = ((query, "OK"),) if self.prompt.demonstrations else ()

@@ -10,30 +10,30 @@ from toolkit.backends.openai.cache import Cache
 from toolkit.backends.openai.client import Client
 from toolkit.backends.openai.errors import FatalError, RequestError
 from toolkit.backends.openai.replies import Reply
-from toolkit.backends.openai.requests import Request
+from toolkit.backends.openai.requests import ApiRequest
 from toolkit.core.console import say
 
 _FAILURES_BEFORE_PROBE = 16
 
-_streaks: dict[tuple[str, str], dict[str, Request]] = defaultdict(dict)
+_streaks: dict[tuple[str, str], dict[str, ApiRequest]] = defaultdict(dict)
 """A model's requests that have failed since its last reply, over all blocks, folds and tasks."""
 
 
 class Scheduler:
     """The sending of one list of requests to one model."""
 
-    def __init__(self, client: Client, cache: Cache, requests: Sequence[Request]) -> None:
+    def __init__(self, client: Client, cache: Cache, requests: Sequence[ApiRequest]) -> None:
         self._client = client
         self._cache = cache
         self._concurrency = requests[0].model.concurrency
         self._streak = _streaks[requests[0].url, requests[0].model.model]
         self._waiting = deque(requests)
-        self._in_flight: dict[Future[Reply], Request] = {}
-        self._failures: list[tuple[Request, Failure]] = []
+        self._in_flight: dict[Future[Reply], ApiRequest] = {}
+        self._failures: list[tuple[ApiRequest, Failure]] = []
         self._stop = threading.Event()
         self._fatal: FatalError | None = None
 
-    def run(self) -> Iterator[tuple[Request, Reply | Failure]]:
+    def run(self) -> Iterator[tuple[ApiRequest, Reply | Failure]]:
         """Replies as they arrive. Failures come last, once it is clear that not every request fails."""
         with ThreadPoolExecutor(self._concurrency) as pool:
             try:
@@ -61,14 +61,14 @@ class Scheduler:
             request = self._waiting.popleft()
             self._in_flight[pool.submit(self._fetch, request)] = request
 
-    def _fetch(self, request: Request) -> Reply:
+    def _fetch(self, request: ApiRequest) -> Reply:
         if cached := self._cache.get(request.key, Reply):  # another process may have paid for it meanwhile
             return cached
         reply = self._client.ask(request, self._stop)
         self._cache.put(request.key, reply)
         return reply
 
-    def _collect(self) -> Iterator[tuple[Request, Reply]]:
+    def _collect(self) -> Iterator[tuple[ApiRequest, Reply]]:
         for future in wait(self._in_flight, return_when=FIRST_COMPLETED).done:
             request = self._in_flight.pop(future)
             try:

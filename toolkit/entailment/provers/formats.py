@@ -29,7 +29,7 @@ def statement_of(example: Example) -> tuple[str, Mapping[str, str]]:
     hypothesis, context = example.fields.get("hypothesis"), example.fields.get("context")
     if not isinstance(hypothesis, str) or not isinstance(context, Mapping):
         raise InputError(
-            f"Row {example.index + 1}: a proof needs the fields `hypothesis`, a text, "
+            f"Row {example.index}: a proof needs the fields `hypothesis`, a text, "
             "and `context`, a mapping from sent1, sent2... to texts."
         )
     return hypothesis, {name: str(text) for name, text in context.items()}

@@ -6,10 +6,10 @@ from toolkit.core.errors import InputError
 from toolkit.core.records import TrainingSeed
 from toolkit.entailment.provers.specs import ProofSystem, Prover, Search, Verifier
 from toolkit.entailment.retrieval.specs import Retriever
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.model import Model, Role, TextModel
 from toolkit.specs.task import Task
-from toolkit.specs.text_models import TransformersModel
 from toolkit.training.store import Slot, Trained
 
 Part = TypeVar("Part", TransformersModel, Verifier)

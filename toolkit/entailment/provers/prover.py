@@ -11,7 +11,7 @@ from toolkit.core.records import Prompt
 from toolkit.entailment.proofs.language import Proof
 from toolkit.entailment.provers.demonstrations import Demonstrator
 from toolkit.entailment.provers.formats import unquote, write_query
-from toolkit.entailment.provers.search import Proposal, Reply, Request
+from toolkit.entailment.provers.search import Proposal, StepReply, StepRequest
 from toolkit.entailment.provers.specs import Prover
 
 
@@ -30,22 +30,22 @@ class TextProver:
     def negotiate(self, starts: Sequence[Proof]) -> bool:
         if not isinstance(self.backend, NegotiatingBackend):
             return False
-        prompts, _ = self._prompts([Request(start, 0) for start in starts])
+        prompts, _ = self._prompts([StepRequest(start, 0) for start in starts])
         # One at a time, since the search may never ask for these very samples.
         self.backend.negotiate(prompts, self._spec.generation, at_once=1)
         return True
 
     def prepare(self, starts: Sequence[Proof]) -> None:
-        prompts, _ = self._prompts([Request(start, 0) for start in starts])
+        prompts, _ = self._prompts([StepRequest(start, 0) for start in starts])
         self.backend.prepare(prompts, self._spec.generation)
         self.backend.load()
 
-    def __call__(self, requests: Sequence[Request]) -> list[Reply]:
+    def __call__(self, requests: Sequence[StepRequest]) -> list[StepReply]:
         prompts, cut = self._prompts(requests)
         completions = sorted(self.backend.generate(prompts, self._spec.generation), key=lambda c: c.position)
         return [self._reply(c, requests[c.position].proof, c.position in cut) for c in completions]
 
-    def _prompts(self, requests: Sequence[Request]) -> tuple[list[Prompt], set[int]]:
+    def _prompts(self, requests: Sequence[StepRequest]) -> tuple[list[Prompt], set[int]]:
         """The prompts, and the positions of those that were cut to fit the model."""
         proofs = [request.proof for request in requests]
         hypotheses = [proof.hypothesis for proof in proofs]
@@ -79,7 +79,7 @@ class TextProver:
         proof = replace(proof, context=context)
         return replace(prompt, query=write_query(proof, self._spec.format)), proof
 
-    def _reply(self, completion: Completion, proof: Proof, cut: bool) -> Reply:
+    def _reply(self, completion: Completion, proof: Proof, cut: bool) -> StepReply:
         # Only beam search scores its candidates. Any other is taken as certain, and the verifier decides.
         proposals = [
             Proposal(found.text, 1.0 if found.score is None else math.exp(found.score), found.capped)
@@ -91,4 +91,6 @@ class TextProver:
         events = {"cut_prompts": int(cut), "capped_outputs": int(bool(proposals) and proposals[0].capped)}
         counts = {**completion.counts, **{name: count for name, count in events.items() if count}}
         repeatable = not self._spec.generation.temperature
-        return Reply(proposals, completion.prompt, counts, repeatable=repeatable, failure=completion.failure)
+        return StepReply(
+            proposals, completion.prompt, counts, repeatable=repeatable, failure=completion.failure
+        )

@@ -25,7 +25,7 @@ _DRAWS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class StepRequest:
     proof: Proof
     seed: int
 
@@ -38,7 +38,7 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class StepReply:
     proposals: Sequence[Proposal]
     """Best first."""
     prompt: str = ""
@@ -58,7 +58,7 @@ class ProverError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Searcher:
-    prover: Service[Request, Reply]
+    prover: Service[StepRequest, StepReply]
     verifier: Service[Entailment, float]
     settings: Search
 
@@ -67,7 +67,7 @@ class Searcher:
 class Method:
     """How to prove. Without a searcher, the greedy proof is the result."""
 
-    prover: Service[Request, Reply]
+    prover: Service[StepRequest, StepReply]
     searcher: Searcher | None = None
     max_steps: int = 20
     use_every_sentence: bool = False
@@ -107,7 +107,7 @@ class Attempt:
         self._counts: Counter[str] = Counter()
         self._retrieved: dict[str, str] = {}
         # Asked twice, a model would answer with other rounding errors, and those would count as gains.
-        self._replies: dict[tuple[Service[Request, Reply], int, str], Reply] = {}
+        self._replies: dict[tuple[Service[StepRequest, StepReply], int, str], StepReply] = {}
         self._verdicts: dict[Entailment, float] = {}
 
     def single_shot(self) -> Resumable[Outcome]:
@@ -166,7 +166,9 @@ class Attempt:
         new = (each for each in samples if str(each.proof) not in explored)
         return next((each for each in new if len(each.proof.steps) < MAX_STEPS), None)
 
-    def _propose(self, prover: Service[Request, Reply], proof: Proof) -> Resumable[list[_Move | None]]:
+    def _propose(
+        self, prover: Service[StepRequest, StepReply], proof: Proof
+    ) -> Resumable[list[_Move | None]]:
         """The prover's candidates in order, None where one holds no step."""
         if self._method.use_every_sentence and 0 < len(proof.unused()) <= 2:
             return [_Move(Step(tuple(proof.unused()), HYPOTHESIS), 1.0)]
@@ -178,10 +180,10 @@ class Attempt:
             for proposal in reply.proposals
         ]
 
-    def _ask(self, prover: Service[Request, Reply], proof: Proof) -> Resumable[Reply]:
+    def _ask(self, prover: Service[StepRequest, StepReply], proof: Proof) -> Resumable[StepReply]:
         key, seed = (prover, len(proof.context), str(proof)), self._random.getrandbits(31)
         if not (reply := self._replies.get(key)):
-            [reply] = yield from ask(prover, [Request(proof, seed)])
+            [reply] = yield from ask(prover, [StepRequest(proof, seed)])
             self._prompt = self._prompt or reply.prompt
             self._counts.update({**reply.counts, "prover_calls": 1})
             if reply.failure:

@@ -24,8 +24,8 @@ from toolkit.entailment.provers.specs import VERIFIER_ROLE, ProofSystem, Prover,
 from toolkit.entailment.provers.verifier import StepVerifier
 from toolkit.entailment.retrieval.retriever import FactRetriever
 from toolkit.specs.generation import Generation
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.model import Role
-from toolkit.specs.text_models import TransformersModel
 from toolkit.specs.validation import Layer, validate
 from toolkit.systems.interface import System
 from toolkit.training.store import Slot, Trained, UntrainedError, resolve_trained, trained_in

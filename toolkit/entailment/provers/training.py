@@ -21,9 +21,9 @@ from toolkit.entailment.provers.specs import VERIFIER_ROLE, ProofSystem, Prover,
 from toolkit.entailment.provers.verifier_training import job_of_part, train_verifier
 from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.entailment.retrieval.training import train_retriever
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_task
 from toolkit.specs.task import Task
-from toolkit.specs.text_models import TransformersModel
 from toolkit.training.job import Job
 from toolkit.training.recipes import DEFAULT_RECIPE
 from toolkit.training.store import Slot, Trained
@@ -53,11 +53,11 @@ def train_prover(job: Job) -> list[Trained]:
 
 
 def _on(job: Job, task: Task) -> Job:
-    """The job on another task's rows: as many as it has now, so that `--limit` holds."""
+    """The job on another task's rows."""
     if task.name == job.task.name:
         return job
     rows = training_examples(task, job.split, data_dir=job.runtime.data_dir)
-    return replace(job, task=task, rows=rows[: len(job.rows)])
+    return replace(job, task=task, rows=rows[: job.limit])
 
 
 def _retriever_weights(job: Job, retriever: Retriever) -> Trained:

@@ -20,7 +20,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
 from toolkit.entailment.provers.specs import Verifier
 from toolkit.entailment.provers.verifier_examples import Entailment
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 2048, 32768
 

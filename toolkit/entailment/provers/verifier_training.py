@@ -19,8 +19,8 @@ from toolkit.entailment.provers.parts import require_proofs
 from toolkit.entailment.provers.specs import VERIFIER_ROLE, Verifier
 from toolkit.entailment.provers.verifier import StepEncoder
 from toolkit.entailment.provers.verifier_examples import Entailment, verifier_examples
+from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.model import Role
-from toolkit.specs.text_models import TransformersModel
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
 from toolkit.training.store import Trained, trained_in

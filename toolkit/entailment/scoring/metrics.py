@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from toolkit.core.records import Runtime
 from toolkit.entailment.proofs.language import is_valid_proof
-from toolkit.entailment.scoring.diagnosis import Diagnosis, Match, diagnose, official_examples
+from toolkit.entailment.scoring.alignment import Match, ScoredProof, official_examples, score_proof
 from toolkit.entailment.scoring.parsing import MAX_CHARACTERS, proof_text
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
@@ -22,7 +22,7 @@ def clean_for_judge(text: str) -> str:
     return _UNSEEN.sub(" ", text.lower())
 
 
-def _diagnoses(inputs: Inputs) -> list[Diagnosis]:
+def _scored_proofs(inputs: Inputs) -> list[ScoredProof]:
     inputs.require_fields("hypothesis", "context")
     if too_long := sum(len(text) > MAX_CHARACTERS for text in inputs.texts()):
         inputs.notes.append(f"Proofs of over {MAX_CHARACTERS:,} characters, scored as empty: {too_long:,}.")
@@ -30,17 +30,17 @@ def _diagnoses(inputs: Inputs) -> list[Diagnosis]:
     if inputs.protocol == "official":
         examples = official_examples(examples, inputs.whole)
     rows = zip(examples, inputs.answers, inputs.predictions, strict=True)
-    diagnoses = [
-        diagnose(row, answer, context=each.context, protocol=inputs.protocol) for row, answer, each in rows
+    proofs = [
+        score_proof(row, answer, context=each.context, protocol=inputs.protocol) for row, answer, each in rows
     ]
-    for example, diagnosis in zip(examples, diagnoses, strict=True):
+    for example, proof in zip(examples, proofs, strict=True):
         # Nothing is missed and nothing is found only if there is nothing to find.
-        if not (diagnosis.missing_leaves or diagnosis.leaves.recall):
+        if not (proof.missing_leaves or proof.leaves.recall):
             raise MetricUnavailableError(
                 f"No proof can match the gold {example.gold!r:.60}, which has no leaf. "
                 "A step is written as sent1 & sent2 -> hypothesis, and a leaf's id starts with sent."
             )
-    return diagnoses
+    return proofs
 
 
 def _f1_and_all_correct(matches: Sequence[Match]) -> list[Statistic]:
@@ -53,9 +53,9 @@ class _TreeScorer(Scorer):
     depends_on_protocol: ClassVar[bool] = True
 
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
-        return dict(zip(self.keys(), self.compare(_diagnoses(inputs), inputs), strict=True))
+        return dict(zip(self.keys(), self.compare(_scored_proofs(inputs), inputs), strict=True))
 
-    def compare(self, diagnoses: Sequence[Diagnosis], inputs: Inputs) -> list[Statistic]:
+    def compare(self, proofs: Sequence[ScoredProof], inputs: Inputs) -> list[Statistic]:
         raise NotImplementedError
 
 
@@ -63,16 +63,16 @@ class Leaves(_TreeScorer):
     def keys(self) -> tuple[str, ...]:
         return ("leaves_f1", "leaves_all_correct")
 
-    def compare(self, diagnoses: Sequence[Diagnosis], inputs: Inputs) -> list[Statistic]:
-        return _f1_and_all_correct([diagnosis.leaves for diagnosis in diagnoses])
+    def compare(self, proofs: Sequence[ScoredProof], inputs: Inputs) -> list[Statistic]:
+        return _f1_and_all_correct([proof.leaves for proof in proofs])
 
 
 class Steps(_TreeScorer):
     def keys(self) -> tuple[str, ...]:
         return ("steps_f1", "steps_all_correct")
 
-    def compare(self, diagnoses: Sequence[Diagnosis], inputs: Inputs) -> list[Statistic]:
-        return _f1_and_all_correct([diagnosis.steps for diagnosis in diagnoses])
+    def compare(self, proofs: Sequence[ScoredProof], inputs: Inputs) -> list[Statistic]:
+        return _f1_and_all_correct([proof.steps for proof in proofs])
 
 
 class _Intermediates(_TreeScorer):
@@ -82,17 +82,19 @@ class _Intermediates(_TreeScorer):
     def judge(self, pairs: Sequence[Pair], inputs: Inputs) -> Sequence[float]:
         raise NotImplementedError
 
-    def compare(self, diagnoses: Sequence[Diagnosis], inputs: Inputs) -> list[Statistic]:
+    def compare(self, proofs: Sequence[ScoredProof], inputs: Inputs) -> list[Statistic]:
         # A conclusion without a gold text fails whatever its score, so the judge is spared those.
-        pairs = [(gold, predicted) for d in diagnoses for predicted, gold in d.conclusions.items() if gold]
-        if unread := [s.text for d in diagnoses for s in d.gold if is_other_script(s.text)]:
+        pairs = [
+            (gold, predicted) for proof in proofs for predicted, gold in proof.conclusions.items() if gold
+        ]
+        if unread := [s.text for proof in proofs for s in proof.gold if is_other_script(s.text)]:
             raise MetricUnavailableError(f"The judge reads only Latin script, and so not {unread[0]!r:.60}.")
         cleaned = [Pair(clean_for_judge(gold), clean_for_judge(predicted)) for gold, predicted in pairs]
         scores = dict(zip(pairs, self.judge(cleaned, inputs), strict=True))
-        matches = [d.intermediates(lambda *pair: scores[pair] >= self.threshold) for d in diagnoses]
+        matches = [proof.intermediates(lambda *pair: scores[pair] >= self.threshold) for proof in proofs]
         overall = [
-            d.leaves.all_correct and d.steps.all_correct and match.all_correct
-            for d, match in zip(diagnoses, matches, strict=True)
+            proof.leaves.all_correct and proof.steps.all_correct and match.all_correct
+            for proof, match in zip(proofs, matches, strict=True)
         ]
         return [*_f1_and_all_correct(matches), Statistic.mean(overall)]
 

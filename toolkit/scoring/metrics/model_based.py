@@ -11,7 +11,7 @@ from toolkit.core.errors import ToolkitError
 from toolkit.core.records import Runtime
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 from toolkit.specs.base import Reference
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 # A chunk's token vectors are in memory together (about 300 MB), and its scores are saved together.
 _CHUNK_CHARACTERS = 250_000

@@ -14,7 +14,7 @@ from toolkit.core.records import Runtime
 from toolkit.scoring.aggregates import Floats, Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError
 from toolkit.scoring.metrics.model_based import ModelScorer, Pair, ScorePairs, trimmed_pairs
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 _PUNCTUATION = frozenset(string.punctuation)
 

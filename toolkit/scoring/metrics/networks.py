@@ -18,7 +18,7 @@ from toolkit.backends.tokenizer_files import load_tokenizer
 from toolkit.core.console import progress
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
-from toolkit.specs.text_models import TransformersModel
+from toolkit.specs.local_models import TransformersModel
 
 Vectors = NDArray[np.float32]
 

@@ -41,7 +41,7 @@ class ScoredStep(Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Diagnosis:
+class ScoredProof:
     predicted: tuple[ScoredStep, ...]
     gold: tuple[ScoredStep, ...]
     context: Mapping[str, str]
@@ -103,13 +103,13 @@ def official_examples(examples: Sequence[Example], whole: Sequence[Example]) -> 
     return [replace(last.get(e.fields.get("id", e.index), e), index=e.index) for e in examples]
 
 
-def diagnose(
+def score_proof(
     example: Example,
     answer: str | None,
     *,
     context: Mapping[str, str] | None = None,
     protocol: ScoringProtocol = "default",
-) -> Diagnosis:
+) -> ScoredProof:
     """`context`, if given, is what the proof was written from, in place of the example's own."""
 
     def compared(texts: Mapping[str, str]) -> Mapping[str, str]:
@@ -144,7 +144,7 @@ def diagnose(
     gold_keys = [_key(step, gold_names if by_text else None) for step in gold.steps]
     common = set(predicted_keys) & set(gold_keys)
     found_leaves, gold_leaves = set(predicted.leaves.values()), set(gold.leaves.values())
-    return Diagnosis(
+    return ScoredProof(
         predicted=tuple(
             _scored(step, not common.isdisjoint(keys_of(step.source))) for step in predicted.steps
         ),
