@@ -13,7 +13,7 @@ from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.distributed.packing import open_package, pack
 from toolkit.distributed.ray_session import ray_session
-from toolkit.specs.lookup import with_parts
+from toolkit.specs.lookup import calls_api
 from toolkit.specs.model import Model
 from toolkit.specs.task import Task
 from toolkit.systems.interface import System, build_system
@@ -65,7 +65,7 @@ def predict_on_workers(
 
 
 def _refuse_unsuited(model: Model, runtime: Runtime) -> None:
-    if any(each.calls_api for _, each in with_parts(model.name, model)):
+    if calls_api(model):
         raise InputError(
             f"{model.name} calls an API. Its key, cap, rate limits and reply cache stay in one process, "
             "so it takes no workers. Raise the API model's `concurrency` instead."

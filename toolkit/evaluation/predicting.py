@@ -8,15 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from toolkit.backends.opening import release_backends
 from toolkit.backends.resuming import by_one_engine
 from toolkit.core.console import progress, say
 from toolkit.core.errors import InputError, ToolkitError, listed
+from toolkit.core.places import cache_dir
 from toolkit.core.records import Example, Prediction
 from toolkit.distributed.workers import predict_on_workers, shared_block_size
 from toolkit.evaluation.planning import RunPlan, joint_identity
 from toolkit.runs.folder import PREDICTIONS, RECORD, read_predictions
 from toolkit.runs.writer import RunWriter, holds_same_run, identified
+from toolkit.specs.lookup import calls_api
 from toolkit.systems.interface import System
 
 Block = Sequence[Example]
@@ -32,15 +36,18 @@ def negotiated(plan: RunPlan, folder: Path) -> RunPlan:
 
     `folder` is where the run would be written as it stands.
     """
+    if not calls_api(plan.model):
+        return plan
     is_begun = holds_same_run(folder, plan.record)
     saved = read_predictions(folder / PREDICTIONS).values() if is_begun else ()
     # A finished run needs no server, unless reasoning may have left its replies empty.
     if len(saved) == plan.record.n and not any("empty_replies" in each.counts for each in saved):
         return plan
-    calls_server = False
-    for fold, system in plan.systems.items():
-        calls_server |= system.negotiate([each for each in plan.dataset.examples if each.fold == fold])
-    if not calls_server or (model := joint_identity(plan.systems.values())) == plan.record.model:
+    # Processes that start together would each pay for the first prompts.
+    with FileLock(cache_dir("locks") / plan.record.identity):
+        for fold, system in plan.systems.items():
+            system.negotiate([each for each in plan.dataset.examples if each.fold == fold])
+    if (model := joint_identity(plan.systems.values())) == plan.record.model:
         return plan
     if is_begun and not saved:  # An attempt that got no reply must not stand in this run's way.
         (folder / PREDICTIONS).unlink(missing_ok=True)

@@ -123,6 +123,10 @@ def with_parts(reference: str | Path, model: Model) -> Iterator[tuple[str | Path
         yield from with_parts(part, load_model(part))
 
 
+def calls_api(model: Model) -> bool:
+    return any(each.calls_api for _, each in with_parts(model.name, model))
+
+
 def own_model_files(reference: str | Path) -> list[Path]:
     """Those of a model's file and all that it extends that are not built in."""
     documents = [] if _unregistered_model(reference) else _lineage("models", find_spec("models", reference))

@@ -53,9 +53,8 @@ class System(ABC, Generic[AnyModel]):
     def check(self, example: Example) -> None:
         """Refuse rows like this one, if it cannot be scored on them."""
 
-    def negotiate(self, examples: Sequence[Example]) -> bool:
-        """Settle the identity with any server that it calls. False if it calls none."""
-        return False
+    def negotiate(self, examples: Sequence[Example]) -> None:
+        """Settle the identity with the server, if the model or a part of it `calls_api`."""
 
     def load(self, examples: Sequence[Example]) -> None:
         """Get ready to predict these examples."""

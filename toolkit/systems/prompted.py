@@ -49,12 +49,10 @@ class PromptedSystem(System[Text]):
         sampler = sampler_identity(self._backend, self.task.generation)
         return self._backend.identity() | sampler | self._builder.identity()
 
-    def negotiate(self, examples: Sequence[Example]) -> bool:
-        if not isinstance(self._backend, NegotiatingBackend) or self.task.answer.choose == "likelihood":
-            return False
-        prompts = [fitted.prompt for fitted in self._prompts(examples)]
-        self._backend.negotiate(prompts, self.task.generation, _FIRST_PROMPTS)
-        return True
+    def negotiate(self, examples: Sequence[Example]) -> None:
+        if isinstance(self._backend, NegotiatingBackend) and self.task.answer.choose != "likelihood":
+            prompts = [fitted.prompt for fitted in self._prompts(examples)]
+            self._backend.negotiate(prompts, self.task.generation, _FIRST_PROMPTS)
 
     def load(self, examples: Sequence[Example]) -> None:
         self._backend.prepare([fitted.prompt for fitted in self._prompts(examples)], self.task.generation)

@@ -27,13 +27,11 @@ class TextProver:
             "demonstrations": self._demonstrator and self._demonstrator.identity(),
         }
 
-    def negotiate(self, starts: Sequence[Proof]) -> bool:
-        if not isinstance(self.backend, NegotiatingBackend):
-            return False
-        prompts, _ = self._prompts([StepRequest(start, 0) for start in starts])
-        # One at a time, since the search may never ask for these very samples.
-        self.backend.negotiate(prompts, self._spec.generation, at_once=1)
-        return True
+    def negotiate(self, starts: Sequence[Proof]) -> None:
+        if isinstance(self.backend, NegotiatingBackend):
+            prompts, _ = self._prompts([StepRequest(start, 0) for start in starts])
+            # One at a time, since the search may never ask for these very samples.
+            self.backend.negotiate(prompts, self._spec.generation, at_once=1)
 
     def prepare(self, starts: Sequence[Proof]) -> None:
         prompts, _ = self._prompts([StepRequest(start, 0) for start in starts])

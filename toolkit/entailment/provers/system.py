@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from toolkit.backends.interface import NegotiatingBackend
 from toolkit.backends.opening import open_backend
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
@@ -25,6 +24,7 @@ from toolkit.entailment.provers.verifier import StepVerifier
 from toolkit.entailment.retrieval.retriever import FactRetriever
 from toolkit.specs.generation import Generation
 from toolkit.specs.local_models import TransformersModel
+from toolkit.specs.lookup import calls_api
 from toolkit.specs.model import Role
 from toolkit.specs.validation import Layer, validate
 from toolkit.systems.interface import System
@@ -77,16 +77,15 @@ class ProvingSystem(System[ProofSystem]):
     def stored_weights(self) -> list[Path]:
         return super().stored_weights() + self._earlier_stages
 
-    def negotiate(self, examples: Sequence[Example]) -> bool:
-        starts = [open_proof(*statement_of(example)) for example in examples]
-        settled = [prover.negotiate(starts) for prover in self._provers.values()]
-        return any(settled)
+    def negotiate(self, examples: Sequence[Example]) -> None:
+        for prover in self._provers.values():
+            prover.negotiate([open_proof(*statement_of(example)) for example in examples])
 
     def load(self, examples: Sequence[Example]) -> None:
         starts = [open_proof(*statement_of(example)) for example in examples]
         for prover in self._provers.values():
             prover.prepare(starts)
-        if any(isinstance(prover.backend, NegotiatingBackend) for prover in self._provers.values()):
+        if calls_api(self.model):
             say(
                 "That estimate is for one step of each proof. A proof takes several; max_cost caps the total."
             )
