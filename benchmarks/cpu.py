@@ -12,8 +12,8 @@ from benchmarks.peers import Tuned, open_ctranslate2, tune_ctranslate2, tune_gen
 from benchmarks.workloads import first_prompts, local_model
 from toolkit.backends.devices import has_bfloat16
 from toolkit.backends.interface import Backend
+from toolkit.backends.linear import Linear, PackedLinear, PlainLinear, has_onednn
 from toolkit.backends.opening import open_backend, release_backends
-from toolkit.backends.t5.linear import Linear, PackedLinear, PlainLinear, has_onednn
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.backends.weights import load_weights
 from toolkit.core.records import Prompt, Runtime

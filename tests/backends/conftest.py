@@ -52,9 +52,9 @@ def build_model():
 
     def build(folder, kind="mt5", *, chat=False, seed=0, **changes):
         torch.manual_seed(seed)
-        causal = kind in ("llama", "gpt2")
+        causal = kind not in ("t5", "mt5")
         special = {"vocab_size": 48, "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 3}
-        config = AutoConfig.for_model(kind, **special | SHAPES[kind] | changes)
+        config = AutoConfig.for_model(kind, **special | SHAPES.get(kind, SHAPES["llama"]) | changes)
         model = (AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM).from_config(config)
         with torch.no_grad():
             for weight in model.parameters():

@@ -9,7 +9,8 @@ import pytest
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from toolkit.backends.t5 import encoder, engine, linear
+from toolkit.backends import linear
+from toolkit.backends.t5 import encoder, engine
 from toolkit.core.records import Prompt, Runtime
 from toolkit.data.examples import load_dataset
 from toolkit.prompting.prompts import PromptBuilder

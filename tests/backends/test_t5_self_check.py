@@ -12,6 +12,7 @@ from benchmarks.simulated_cuda import Graph, SimulatedCuda
 from toolkit.backends.devices import has_bfloat16
 from toolkit.backends.local import LocalBackend
 from toolkit.backends.opening import release_backends
+from toolkit.backends.self_check import MismatchError
 from toolkit.backends.t5 import decoder, memory, network, search, self_check
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.backends.t5.profiles import PROFILES
@@ -121,7 +122,7 @@ def test_a_bfloat16_run_does_not_mix_engines(evaluate, monkeypatch):
     interrupt_after_one_row(evaluate, monkeypatch, "--dtype", "bfloat16")
     with monkeypatch.context() as patch:
         patch.setattr(decoder.Decoder, "logits", fail)
-        assert "came from the T5 engine" in evaluate("--dtype", "bfloat16", status=2)[0]
+        assert "came from the toolkit's engine" in evaluate("--dtype", "bfloat16", status=2)[0]
     _, record = evaluate("--dtype", "bfloat16")
     assert record["complete"] and ERROR not in record["counts"]
     assert ("products" in record["model"]) != has_bfloat16(torch.device("cpu"))
@@ -148,7 +149,8 @@ def test_the_check_replays_graphs(tiny, monkeypatch):
         assert device.counts["captures"] >= 4
         self_check._sound_kinds.clear()
         monkeypatch.setattr(Graph, "replay", lambda self: None)
-        assert isinstance(self_check.start_checked(model, None, str), self_check.Failure)
+        with pytest.raises(MismatchError):
+            self_check.start_checked(model, None, str)
 
 
 @pytest.mark.parametrize("search", [{}, {"num_beams": 3}], ids=["folded", "projected"])

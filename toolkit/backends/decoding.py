@@ -1,6 +1,6 @@
-"""What the two ways to run a local model, `generate` and the T5 engine, have in common."""
+"""What the ways to run a local model, `generate` and the two engines, have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
@@ -25,7 +25,14 @@ class Hypothesis:
 
 
 class Runner(Protocol):
-    """Runs a loaded model on one batch of token ids."""
+    """Runs a loaded model on one batch of token ids. The longest prompt comes first."""
+
+    def runner_for(self, generation: Generation) -> "Runner":
+        """Itself, unless it leaves this way of decoding to another."""
+        return self
+
+    def expect(self, inputs: Sequence[Ids]) -> None:
+        """Told of all the prompts that the next batches are taken from."""
 
     def batch_size(self, length: int, width: int, steps: int) -> int:
         """How many prompts of this length to take together, each with `width` outputs of `steps` tokens."""
@@ -45,6 +52,15 @@ def require_finite(values: Tensor) -> None:
             "The model computed logits that are not finite, so its outputs would mean nothing. "
             "Its weights are damaged, or their precision is too low: try --dtype float32."
         )
+
+
+def chunks(inputs: Sequence[Ids], tokens: int) -> Iterator[Sequence[Ids]]:
+    """Consecutive prompts, about `tokens` at a time. The longest must come first."""
+    start = 0
+    while start < len(inputs):
+        size = max(1, tokens // len(inputs[start]))
+        yield inputs[start : start + size]
+        start += size
 
 
 def concatenate(rows: Sequence[Ids]) -> Tensor:

@@ -9,7 +9,16 @@ import torch
 from torch import Tensor
 
 from toolkit.backends.checkpoints import quiet_libraries
-from toolkit.backends.decoding import Hypothesis, Ids, end_tokens, has_stop, pad, require_finite, until_end
+from toolkit.backends.decoding import (
+    Hypothesis,
+    Ids,
+    Runner,
+    end_tokens,
+    has_stop,
+    pad,
+    require_finite,
+    until_end,
+)
 from toolkit.backends.devices import total_memory
 from toolkit.backends.sampling import draw, sample_keys
 from toolkit.backends.tokens import Tokens
@@ -21,14 +30,14 @@ _CPU_BATCH_TOKENS = 6144
 _MOST_PROMPTS = 256
 
 
-class GenerateRunner:
+class GenerateRunner(Runner):
     def __init__(self, model: Any, tokens: Tokens) -> None:
         self._model = model
         self._tokens = tokens
         # A peft model hands its calls to the transformers model inside, whose settings count.
         self._inner = model.get_base_model() if hasattr(model, "get_base_model") else model
-        self._ends = end_tokens(self._inner.generation_config.eos_token_id, tokens.tokenizer.eos_token_id)
-        self._padding = self._ends[0] if self._ends else 0
+        self.ends = end_tokens(self._inner.generation_config.eos_token_id, tokens.tokenizer.eos_token_id)
+        self._padding = self.ends[0] if self.ends else 0
         self._spare_memory = total_memory(model.device) - model.get_memory_footprint()
 
     def batch_size(self, length: int, width: int, steps: int) -> int:
@@ -76,7 +85,7 @@ class GenerateRunner:
             )
         written = output.sequences[:, start:].tolist()
         scores = output.sequences_scores.tolist() if beams > 1 else [None] * len(written)
-        found = [until_end(row, self._ends, score) for row, score in zip(written, scores, strict=True)]
+        found = [until_end(row, self.ends, score) for row, score in zip(written, scores, strict=True)]
         return [found[first : first + wanted] for first in range(0, len(found), wanted)]
 
     def likelihoods(self, inputs: Sequence[Ids], choices: Sequence[Sequence[Ids]]) -> list[list[float]]:
@@ -122,7 +131,7 @@ class GenerateRunner:
             bos_token_id=own.bos_token_id,
             decoder_start_token_id=own.decoder_start_token_id,
             forced_bos_token_id=own.forced_bos_token_id,
-            eos_token_id=self._ends or None,
+            eos_token_id=self.ends or None,
             pad_token_id=self._padding,
             use_cache=True,
             return_dict_in_generate=True,

@@ -11,19 +11,23 @@ from typing import Any
 import torch
 
 from toolkit.backends.batching import BatchLimit, in_batches
+from toolkit.backends.causal import engine as causal_engine
+from toolkit.backends.causal import self_check as causal_check
 from toolkit.backends.checkpoints import ADAPTER_CONFIG, weights_identity
 from toolkit.backends.decoding import Hypothesis, Ids, Runner
 from toolkit.backends.devices import dtype_name, has_bfloat16
 from toolkit.backends.generate import GenerateRunner
 from toolkit.backends.interface import Candidate, Completion
+from toolkit.backends.linear import bypass_bitsandbytes
+from toolkit.backends.resuming import AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH
 from toolkit.backends.sampling import SAMPLER_VERSION
+from toolkit.backends.self_check import MismatchError
 from toolkit.backends.t5 import engine
-from toolkit.backends.t5.linear import bypass_bitsandbytes
-from toolkit.backends.t5.self_check import Failure, start_checked
+from toolkit.backends.t5 import self_check as t5_check
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.backends.weights import load_weights, refuse_if_too_large
 from toolkit.core.console import say
-from toolkit.core.errors import InputError
+from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Prompt
 from toolkit.specs.generation import Generation
@@ -98,7 +102,8 @@ class LocalBackend(ABC):
 
     def generate(self, prompts: Sequence[Prompt], generation: Generation) -> Iterator[Completion]:
         texts, inputs = self._read(prompts, generation.max_new_tokens)
-        runner = self._loaded()
+        runner = self._loaded().runner_for(generation)
+        runner.expect(inputs)
         width = max(generation.num_beams, generation.num_return_sequences)
         for row, found, backoffs in in_batches(
             [len(ids) for ids in inputs],
@@ -122,6 +127,7 @@ class LocalBackend(ABC):
         steps = max((len(ids) for own in answers for ids in own), default=1)
         texts, inputs = self._read(prompts, steps)
         runner = self._loaded()
+        runner.expect(inputs)
         for row, scores, backoffs in in_batches(
             [len(ids) for ids in inputs],
             lambda length: self._spec.batch_size or runner.batch_size(length, width, steps),
@@ -180,19 +186,28 @@ class CheckpointBackend(LocalBackend):
         return content
 
     def _start_runner(self) -> Runner:
+        try:
+            return self._start_engine()
+        except ToolkitError:
+            raise
+        except Exception as error:  # a new library or an odd card can raise anything, and memory can run out
+            is_mismatch = isinstance(error, MismatchError)
+            self._fallback = AFTER_ENGINE_MISMATCH if is_mismatch else AFTER_ENGINE_ERROR
+            cause = ("" if is_mismatch else f"{type(error).__name__}: ") + str(error).strip().partition("\n")[
+                0
+            ]
+        say(f"The engine failed its self-check, so `generate` runs instead: {cause}", "yellow")
+        # An engine rearranges the weights, so they are loaded anew.
+        gc.collect()
+        torch.cuda.empty_cache()
+        return GenerateRunner(self._load_model(), self.tokens)
+
+    def _start_engine(self) -> Runner:
         model = self._load_model()
-        if self._spec.engine != "auto" or not engine.supports(model):
-            return GenerateRunner(model, self.tokens)
-        started = start_checked(model, self.tokens.tokenizer.eos_token_id, self.tokens.decode)
-        if not isinstance(started, Failure):
-            return started
-        say(f"The T5 engine failed its self-check, so `generate` runs instead: {started.reason}", "yellow")
-        self._fallback = started.count_name
-        if started.took_weights:
-            del model
-            gc.collect()
-            torch.cuda.empty_cache()
-            model = self._load_model()
+        if self._spec.engine == "auto" and engine.supports(model):
+            return t5_check.start_checked(model, self.tokens.tokenizer.eos_token_id, self.tokens.decode)
+        if self._spec.engine == "auto" and causal_engine.supports(model):
+            return causal_check.start_checked(model, self.tokens)
         return GenerateRunner(model, self.tokens)
 
     def _load_model(self) -> Any:

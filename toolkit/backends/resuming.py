@@ -7,7 +7,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.records import Prediction
 from toolkit.specs.generation import Generation
 
-# The counts that mark a row which `generate` computed because the T5 engine failed its self-check.
+# The counts that mark a row which `generate` computed because an engine failed its self-check.
 AFTER_ENGINE_ERROR = "generate_after_engine_error"
 AFTER_ENGINE_MISMATCH = "generate_after_engine_mismatch"
 
@@ -40,4 +40,4 @@ def by_one_engine(predictions: Iterable[Prediction], saved: Mapping[int, Predict
 
 def _engine(prediction: Prediction) -> str:
     fell_back = AFTER_ENGINE_ERROR in prediction.counts or AFTER_ENGINE_MISMATCH in prediction.counts
-    return "`generate`" if fell_back else "the T5 engine"
+    return "`generate`" if fell_back else "the toolkit's engine"

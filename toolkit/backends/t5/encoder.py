@@ -1,6 +1,6 @@
 """The encoder: without padding for the CPU, and in padded blocks for a GPU."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from toolkit.backends.decoding import Ids, concatenate, pad
-from toolkit.backends.t5.linear import grouped_product, has_avx512, has_onednn
+from toolkit.backends.linear import grouped_product, has_avx512, has_onednn
 from toolkit.backends.t5.network import Network
 
 # Not cuDNN's kernel, which plans anew for every shape.
@@ -27,15 +27,6 @@ class Encoded(NamedTuple):
     """[prompts, length, model size]"""
     mask: Tensor
     """[prompts, length, 1]: 0 at a token, minus infinity at padding."""
-
-
-def chunks(inputs: Sequence[Ids], tokens: int) -> Iterator[Sequence[Ids]]:
-    """Consecutive prompts, about `tokens` at a time. The longest must come first."""
-    start = 0
-    while start < len(inputs):
-        size = max(1, tokens // len(inputs[start]))
-        yield inputs[start : start + size]
-        start += size
 
 
 def encode_packed(network: Network, inputs: Sequence[Ids]) -> Encoded:

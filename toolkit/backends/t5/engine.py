@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from toolkit.backends.decoding import Decode, Hypothesis, Ids, end_tokens, has_stop
+from toolkit.backends.decoding import Decode, Hypothesis, Ids, Runner, chunks, end_tokens, has_stop
 from toolkit.backends.devices import total_memory
+from toolkit.backends.linear import ACTIVATIONS, has_only_plain_lora
 from toolkit.backends.t5.decoder import Decoder
-from toolkit.backends.t5.encoder import chunks, encode_packed, encode_padded
-from toolkit.backends.t5.linear import ACTIVATIONS, has_only_plain_lora
+from toolkit.backends.t5.encoder import encode_packed, encode_padded
 from toolkit.backends.t5.memory import FoldedMemory, ProjectedMemory
 from toolkit.backends.t5.network import Network
 from toolkit.backends.t5.profiles import PROFILES, DeviceProfile
@@ -41,7 +41,7 @@ def supports(model: Any) -> bool:
     )
 
 
-class T5Runner:
+class T5Runner(Runner):
     """It takes over the model's weights: the model cannot be used afterwards. Stop strings need `decode`."""
 
     def __init__(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from toolkit.backends.t5.linear import ACTIVATIONS, Linear, from_modules, matrix_reader
+from toolkit.backends.linear import ACTIVATIONS, Linear, from_modules, matrix_reader
 
 
 class Norm:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,8 +10,8 @@ from torch import Tensor
 
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.decoding import Decode, Hypothesis, Ids, pad
-from toolkit.backends.resuming import AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH
 from toolkit.backends.sampling import draw, sample_keys
+from toolkit.backends.self_check import LOG_PROBABILITY_ERROR, require_close
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.backends.t5.profiles import PROFILES
 from toolkit.backends.widening import widened_products
@@ -29,47 +29,26 @@ _SAMPLING = Generation(max_new_tokens=8, temperature=1.0)
 _BEAMS = Generation(max_new_tokens=8, num_beams=3, num_return_sequences=3)
 
 # Several times the rounding that a sound engine shows, at float32 and at bfloat16.
-_LOG_PROBABILITY_ERROR = {torch.float32: 0.01, torch.bfloat16: 0.25}
 _RELATIVE_LOGIT_ERROR = {torch.float32: 0.005, torch.bfloat16: 0.15}
 _OTHER_DRAWS = 0.25
 
 _sound_kinds: set[object] = set()
 
 
-class MismatchError(Exception):
-    """The engine's result is not that of transformers."""
-
-
-@dataclass(frozen=True)
-class Failure:
-    count_name: str
-    reason: str
-    took_weights: bool
-    """If so, the model must be loaded again."""
-
-
-def start_checked(model: Any, end_token: int | None, decode: Decode) -> T5Runner | Failure:
+def start_checked(model: Any, end_token: int | None, decode: Decode) -> T5Runner:
     """The engine for this model, if it passes both checks.
 
     A tiny model of the same kind goes through every way of decoding. The real one, which cannot be held
     twice, gives the logits of one short prompt before the engine takes it apart, and again after.
     """
-    took_weights = False
-    try:
-        with torch.no_grad(), quiet_libraries():
-            _check_kind(model)
-            prompt = [token % model.config.vocab_size for token in _PROMPTS[-2]]
-            expected = _logits(model, [prompt], [[0]])[0, 0]
-            took_weights, dtype = True, model.dtype
-            runner = T5Runner(model, end_token, decode)
-            error = (runner.first_logits(prompt) - expected).norm() / expected.norm().clamp_min(1e-6)
-            _require("the model's logits", float(error), _RELATIVE_LOGIT_ERROR[dtype])
-            return runner
-    except MismatchError as error:
-        return Failure(AFTER_ENGINE_MISMATCH, str(error), took_weights)
-    except Exception as error:  # a new library or an odd card can raise anything, and memory can run out
-        cause = str(error).strip().partition("\n")[0]
-        return Failure(AFTER_ENGINE_ERROR, f"{type(error).__name__}: {cause}", took_weights)
+    with torch.no_grad(), quiet_libraries():
+        _check_kind(model)
+        prompt, dtype = [token % model.config.vocab_size for token in _PROMPTS[-2]], model.dtype
+        expected = _logits(model, [prompt], [[0]])[0, 0]
+        runner = T5Runner(model, end_token, decode)
+        error = (runner.first_logits(prompt) - expected).norm() / expected.norm().clamp_min(1e-6)
+    require_close("the model's logits", float(error), _RELATIVE_LOGIT_ERROR[dtype])
+    return runner
 
 
 def _check_kind(model: Any) -> None:
@@ -108,29 +87,31 @@ def _check_decoding(model: Any) -> None:
     )
     runner, tolerance = (
         T5Runner(copy.deepcopy(model), _END, profile=profile),
-        _LOG_PROBABILITY_ERROR[model.dtype],
+        LOG_PROBABILITY_ERROR[model.dtype],
     )
 
     outputs = [_written(own) for [own] in runner.search(_PROMPTS, _SEEDS, _GREEDY)]
     table, chosen, real = _scored(model, _PROMPTS, outputs)
-    _require("greedy tokens", float((table.amax(-1) - chosen)[real].max()), tolerance)
+    require_close("greedy tokens", float((table.amax(-1) - chosen)[real].max()), tolerance)
 
     outputs = [_written(own) for [own] in runner.search(_PROMPTS, _SEEDS, _SAMPLING)]
     table, _, real = _scored(model, _PROMPTS, outputs)
     keys = sample_keys(_SEEDS, 1).expand(real.shape)
     drawn = draw(table, keys, torch.arange(real.shape[1])[:, None], _SAMPLING.temperature)
-    _require("samples", float((drawn != pad(outputs, 0, drawn.device)[0])[real].float().mean()), _OTHER_DRAWS)
+    require_close(
+        "samples", float((drawn != pad(outputs, 0, drawn.device)[0])[real].float().mean()), _OTHER_DRAWS
+    )
 
     beams = runner.search(_PROMPTS, _SEEDS, _BEAMS)
     scores = [[beam.score or 0 for beam in own] for own in beams]
-    _require("beams", _error(model, [list(map(_written, own)) for own in beams], scores), tolerance)
+    require_close("beams", _error(model, [list(map(_written, own)) for own in beams], scores), tolerance)
 
     sums = runner.likelihoods(_PROMPTS, _CHOICES)
     means = [
         [total / len(ids) for total, ids in zip(*own, strict=True)]
         for own in zip(sums, _CHOICES, strict=True)
     ]
-    _require("likelihoods", _error(model, _CHOICES, means), tolerance)
+    require_close("likelihoods", _error(model, _CHOICES, means), tolerance)
 
 
 def _written(hypothesis: Hypothesis) -> Ids:
@@ -158,8 +139,3 @@ def _logits(model: Any, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tenso
     with widened_products(model.device, model.dtype):
         result = model(input_ids=ids, attention_mask=mask.long(), decoder_input_ids=previous, use_cache=False)
     return result.logits.float().cpu()
-
-
-def _require(what: str, error: float, tolerance: float) -> None:
-    if not error <= tolerance:  # NaN fails too
-        raise MismatchError(f"{what} differ from those of transformers by {error:.3g}.")

@@ -13,7 +13,7 @@ from toolkit.backends.batching import in_batches
 from toolkit.backends.checkpoints import load_network
 from toolkit.backends.decoding import pad
 from toolkit.backends.devices import choose_device
-from toolkit.backends.t5.linear import has_onednn, linear
+from toolkit.backends.linear import has_onednn, linear
 from toolkit.backends.tokenizer_files import load_tokenizer
 from toolkit.core.console import progress
 from toolkit.core.errors import InputError

@@ -193,6 +193,19 @@ def bypass_bitsandbytes(model: Any) -> None:
             module.forward = Int8Linear(module)
 
 
+def speed_up_linear_layers(model: Any) -> None:
+    """Give a model's plain layers the fastest product. Their own weights cannot be read afterwards."""
+    for module in model.modules():
+        if type(module) is torch.nn.Linear and has_onednn(module.weight):
+            module.forward = partial(_with_bias, linear(module.weight.data), module.bias)
+            module.weight = torch.nn.Parameter(module.weight.new_empty(0), requires_grad=False)
+
+
+def _with_bias(layer: Linear, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    outputs = layer(inputs.reshape(-1, inputs.shape[-1]).contiguous()).unflatten(0, inputs.shape[:-1])
+    return outputs if bias is None else outputs.add_(bias)
+
+
 def grouped_product(inputs: Tensor, weights: Tensor) -> Tensor:
     """[rows, groups, k] by [groups, n, k] gives [rows, groups, n].
 

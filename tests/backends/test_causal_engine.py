@@ -1,0 +1,122 @@
+"""Shared work is done once, and the outputs are those of `generate`."""
+
+import pytest
+import torch
+
+from toolkit.backends import linear
+from toolkit.backends.causal import attention
+from toolkit.backends.causal.engine import CausalRunner
+from toolkit.backends.generate import GenerateRunner
+from toolkit.core.records import Prompt
+
+GROUPED = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8}
+WINDOW = {"sliding_window": 9}
+MIXED = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
+ARCHITECTURES = {
+    "llama": GROUPED,
+    "qwen2": GROUPED,
+    "qwen3": GROUPED,
+    "mistral": GROUPED | WINDOW,
+    "gemma2": GROUPED | MIXED | {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 3},
+    "gemma3_text": GROUPED | MIXED,
+    "gpt2": {},
+}
+INSTRUCTION = "count the sacks of grain."
+CHOICES = ["1", "10", "no more", "11"]
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def folder(request, build_model, tmp_path_factory):
+    kind = request.param
+    return build_model(tmp_path_factory.mktemp(kind), kind, tie_word_embeddings=False, **ARCHITECTURES[kind])
+
+
+@pytest.fixture
+def shots(prompts):
+    return [Prompt(prompt.query[:40], INSTRUCTION, seed=prompt.seed) for prompt in prompts]
+
+
+def scores(backend, prompts):
+    choices = [CHOICES[: 2 + row % 3] for row in range(len(prompts))]
+    ranked = sorted(backend.rank(prompts, choices), key=lambda completion: completion.position)
+    return {(own.position, each.text): each.score for own in ranked for each in own.candidates}
+
+
+def test_outputs_and_likelihoods_equal_those_of_generate(folder, backend, shots, prompts, write):
+    ours, theirs = backend(folder), backend(folder, engine="generate")
+    assert isinstance(ours._loaded(), CausalRunner)
+    for asked, generation in [
+        (shots, {}),
+        (prompts, {"max_new_tokens": 5}),
+        (shots[:1], {"max_new_tokens": 1}),
+        (shots[:6], {"temperature": 0.7, "num_return_sequences": 3, "stop": ["a", "7 "]}),
+        (shots[:3], {"num_beams": 2, "max_new_tokens": 4}),
+    ]:
+        assert write(ours, asked, **generation) == write(theirs, asked, **generation)
+    assert scores(ours, shots) == pytest.approx(scores(theirs, shots), abs=1e-3)
+
+
+def test_equal_prompts_and_small_batches_change_nothing(tiny, backend, shots, write):
+    asked = [shots[0], shots[0], *shots[:5]]
+    expected = write(backend(tiny["llama"], engine="generate"), asked)
+    assert write(backend(tiny["llama"], batch_size=2), asked) == expected
+    assert write(backend(tiny["llama"]), asked[:2]) == expected[:2]
+
+
+def test_packed_weights_give_the_same(tiny, backend, shots, write, monkeypatch):
+    """Those of a CPU with AVX-512, whatever this one has."""
+    monkeypatch.setattr(linear, "has_avx512", lambda: True)
+    assert write(backend(tiny["llama"]), shots) == write(backend(tiny["llama"], engine="generate"), shots)
+
+
+def test_each_token_goes_through_the_model_once(tiny, backend, shots, complete):
+    model, seen = backend(tiny["llama"], batch_size=5), []
+    embedding = model._loaded()._model.get_input_embeddings()
+    embedding.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0].numel()))
+    prefix = 1 + len(f"{INSTRUCTION}\n\n")
+    read = prefix + sum(count - prefix for count in model.count_tokens(shots))
+
+    outputs = [
+        each
+        for own in complete(model, shots, temperature=1, num_return_sequences=3)
+        for each in own.candidates
+    ]
+    assert len({each.capped for each in outputs}) == 2
+    written = sum(
+        own.counts["output_tokens"] for own in complete(model, shots, temperature=1, num_return_sequences=3)
+    )
+    # The last token of a capped output is never read, and the second call finds the prefix in the cache.
+    once = read + written - sum(each.capped for each in outputs)
+    assert sum(seen) == 2 * once - prefix
+
+    seen.clear()
+    list(model.rank(shots, [["abc", "de"]] * len(shots)))
+    assert sum(seen) <= read - prefix + len(shots) * len(" abc de")
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("bloom", {}),
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}),
+    ],
+)
+def test_an_architecture_that_cannot_share_runs_without(
+    kind, changes, build_model, tmp_path, backend, shots, complete
+):
+    model = backend(build_model(tmp_path / "model", kind, tie_word_embeddings=False, **changes))
+    assert type(model._loaded()) is GenerateRunner
+    assert set(complete(model, shots[:1])[0].counts) == {"prompt_tokens", "output_tokens"}
+
+
+def test_a_faulty_engine_gives_way(tiny, backend, shots, complete, monkeypatch):
+    monkeypatch.setattr(attention, "_attend_by_segment", lambda queries, *_: torch.zeros_like(queries))
+    ours, theirs = (complete(backend(tiny["llama"], engine=name), shots[:2]) for name in ("auto", "generate"))
+    assert [own.candidates for own in ours] == [own.candidates for own in theirs]
+    assert all(own.counts["generate_after_engine_mismatch"] for own in ours)
+
+
+def test_the_engine_runs_at_bfloat16(tiny, backend, shots):
+    ours, theirs = backend(tiny["llama"], dtype="bfloat16"), backend(tiny["llama"])
+    assert isinstance(ours._loaded(), CausalRunner)
+    assert scores(ours, shots) == pytest.approx(scores(theirs, shots), rel=0.05, abs=0.2)

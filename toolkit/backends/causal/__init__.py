@@ -1,0 +1,1 @@
+"""A decoding loop for causal transformers models that does shared work once."""
