@@ -47,7 +47,43 @@ def reader(name, variant=None, protocol="default", **changes):
         ("<think>The answer is 3", None),
         ("It is 5 or 6", None),
         ("1, 2, 3", None),
-        ("seven", None),
+        ("seven", "7"),
+        ("The answer is twenty-five, from 12 and 13.", "25"),
+        ("No one knows.", None),
+        ("The answer is 12 + 5", "17"),
+        ("The answer is 12 adults + 5 children = 17 people.", "17"),
+        ("The answer is 2x + 3", None),
+        (r"There are 4 sides, so \boxed{2\pi}", None),
+        (r"\boxed{\sqrt{2}}", None),
+        (r"\boxed{\sqrt{16}}", "4"),
+        (r"\boxed{2\frac{1}{2}}", "5/2"),
+        ("The answer is 1 1/2 hours", "3/2"),
+        (r"\boxed{\frac{1+2}{4}}", "3/4"),
+        (r"\boxed{-\frac34}", "-3/4"),
+        (r"\boxed{1.5 \times 10^{3}}", "1500"),
+        (r"\boxed{9^{9^{9}}}", None),
+        (r"\boxed{1/0}", "1/0"),
+        (r"\boxed{x = 12}", "12"),
+        (r"\boxed{45^\circ}", "45"),
+        (r"\boxed{25\%}", "25"),
+        (r"\boxed{18 \text{ dollars}}", "18"),
+        (r"Of 5, \boxed{\text{none}}", None),
+        (r"It is 9. As asked, it goes in \boxed{}.", "9"),
+        (r"\boxed{5} or \boxed{6}", None),
+        ("The answer is 5-6", "5-6"),
+        ("The answer is 10:30", "10:30"),
+        ("The answer is 2:00 pm", "2"),
+        ("The answer is 3/4 or 0.75", "3/4"),
+        ("The share is 7/10 = 0.7 or 70%.", "70"),
+        ("The answer is 18. If tax were added, the answer would be 20.", "18"),
+        ("**Final Answer:**\nJanet makes **$18** in 1 day.", "18"),
+        ("#### 1. Eggs\n16 - 7 = 9\n#### 2. Money\n9 * 2 = 18", "18"),
+        ("Answer: 16 - 7 = 9 eggs are left. They bring 9 * 2 = 18 dollars.", "18"),
+        ("120 / 40 = 3. So she needs 3 hours to read 120 pages.", "3"),
+        ("She reads 120 pages. That takes 3 hours for the 120 pages.", "3"),
+        ("The total is 18.\nNote: 2 eggs broke.", "18"),
+        ("Given: 16 eggs\nQuestion: how many after 7 go?\nSo 9 are left.", "9"),
+        ("analysisPerhaps 5.assistantfinal8", "8"),
         ("", None),
     ],
 )
@@ -58,15 +94,16 @@ def test_a_numeral_is_read_whole(output, answer):
 @pytest.mark.parametrize(
     ("variant", "output", "answer"),
     [
-        ("cot", "The answer is unclear. The answer is 5. The answer is 6", "5"),
-        ("cot", "First, copy 5 from the article;", None),
+        ("cot", "The answer is 5. The answer is 6. The answer is unclear", "6"),
+        ("cot", r"The answer is $\boxed{6}$", "6"),
+        ("cot", "First, copy 5 from the article;", "5"),
         ("cot", "5", "5"),
         ("cot", "First, add 2 and 3 «2+3=6»; The answer is 6", "6"),
         ("cot_calculator", "First, add 2 and 3 «2+3=6»; The answer is 6", "5"),
         ("operator", "Program: Add(2,3); Answer: 5", "5"),
     ],
 )
-def test_a_marked_answer_follows_the_first_marker_that_has_one(variant, output, answer):
+def test_every_variant_has_the_same_reader(variant, output, answer):
     assert reader("numhg_reasoning", variant)(output) == answer
 
 
@@ -101,7 +138,18 @@ def test_a_marked_answer_follows_the_first_marker_that_has_one(variant, output, 
         ("qp_comment", "2.5", None),
         ("qp_comment", "-2", None),
         ("qp_comment", "About 350 then, so the magnitude is 3.", "3"),
-        ("qqa", "Option 2: the ice", "Option 2"),
+        ("qqa", "Option 2: the concrete", "Option 2"),
+        ("qqa", "Option 1: the concrete", None),
+        ("qqa", "So option 1 (the concrete) is the correct answer.", None),
+        ("qqa", "It slides less far on the concrete.", "Option 2"),
+        ("qqa", "Option 1\nOption 2\nOption 1\nOption 2\nOption", "Option 1"),
+        ("qqa", "Option 1\nAnswer: Option 2\nAnswer: Option 2", "Option 1"),
+        ("qqa", "Option 1\n\nQuestion: Which is hotter?\nAnswer: Option 2", "Option 1"),
+        ("qnli_rte", "The premise does not entail the hypothesis.", None),
+        ("qnli_rte", "It is best classified as neutral.", "neutral"),
+        ("qnli_rte", "- Entailment: No\n- Contradiction: Yes\n- Neutral: No", "contradiction"),
+        ("qnli_rte", "We choose among entailment, contradiction, or neutral.", None),
+        ("qnli_rte", "If 5 were 6 we would have entailment, so it is neutral.", "neutral"),
         ("qqa", "the concrete", "Option 2"),
         ("qqa", "I would pick option 1.", "Option 1"),
         ("qqa", "Option 12", None),
@@ -121,7 +169,10 @@ def test_a_label_is_the_one_finally_chosen(task, output, answer):
 def test_the_official_protocol_reads_no_prose():
     assert reader("numhg_reasoning", protocol="official")("5 people") == "5 people"
     assert reader("qnli_rte", protocol="official")("It is neutral") is None
-    assert reader("qqa", protocol="official")("Option 2: the ice") == "Option 2"
+    assert reader("qqa", protocol="official")("Option 1: the concrete") == "Option 1"
+    marked = reader("numhg_reasoning", "cot", "official")
+    assert marked("The answer is unclear. The answer is 5. The answer is 6") == "5"
+    assert marked("First, copy 5 from the article;") is None
 
 
 def test_text_is_read_past_a_heading_or_by_pattern():
@@ -139,15 +190,15 @@ def test_any_numeral_survives_prose(numeral, prose):
     assert reader("numhg_reasoning")(f"{prose} 77 {prose} the answer is {numeral}. {prose}") == numeral
 
 
-@pytest.mark.parametrize("filler", ["**1", "*", "\n", "1 "])
+@pytest.mark.parametrize("filler", ["**1", "*", "\n", "1 ", "1+", r"\boxed{", "the answer is ", "one "])
 @pytest.mark.parametrize(
     ("task", "ending", "answer"),
     [
-        ("numhg_reasoning", "\nSo **7**", "7"),
+        ("numhg_reasoning", "\nThe answer is **7**", "7"),
         ("qp_comment", "\nLabel: 7", "7"),
         ("numhg_headline", "\nTitle: x", "x"),
     ],
 )
 def test_a_long_output_is_read(task, ending, answer, filler):
     """In quadratic time, some of these take minutes."""
-    assert reader(task)(f"Title: a {filler * 40_000} b{ending}") == answer
+    assert reader(task)(f"Title: a {filler * (40_000 // len(filler))} b{ending}") == answer

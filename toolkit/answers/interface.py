@@ -10,7 +10,18 @@ from typing import Any, ClassVar, NamedTuple
 from toolkit.answers.storing import Storage
 from toolkit.core.records import Example, Prediction, ScoringProtocol
 from toolkit.data.tables import DataTable
+from toolkit.data.values import same_number
 from toolkit.specs.task import ANSWER_TYPES, Task
+
+_LEADING_ZERO = re.compile(r"\s*0\d")
+
+
+class Reading(NamedTuple):
+    answer: str | None
+    step: str
+    """The name of the step that found it, or of the reason that there is none."""
+    span: tuple[int, int] | None = None
+    """Where it stands in the output, if that is known."""
 
 
 class Answered(NamedTuple):
@@ -56,6 +67,13 @@ class AnswerType(ABC):
     def find(self, example: Example, text: str) -> str | None:
         """The answer in an output whose thinking has been set aside, or None if it has none."""
 
+    def locate(self, example: Example, text: str) -> Reading:
+        """The same, with how it was found."""
+        answer = self.find(example, text)
+        return Reading(
+            answer, "not found" if answer is None else "whole" if answer == text.strip() else "part"
+        )
+
     @property
     def is_official(self) -> bool:
         return self.protocol == "official"
@@ -70,7 +88,10 @@ class AnswerType(ABC):
         return re.split(re.escape(marker), text, flags=re.IGNORECASE)[-1] if marker else text
 
     def is_right(self, answer: str, gold: str) -> bool:
-        return answer.strip() == gold.strip()
+        """Numbers compare by value, but a gold with a leading zero, such as 007, is a name."""
+        if answer.strip() == gold.strip():
+            return True
+        return not (self.is_official or _LEADING_ZERO.match(gold)) and same_number(answer, gold)
 
     def usual_column(self, table: DataTable) -> tuple[str, bool] | None:
         """Where the type's own file format has the predictions, and whether it could be the gold."""

@@ -1,21 +1,114 @@
 """Answers that are one of a task's labels."""
 
+import operator
 import re
-from functools import cache
+from collections.abc import Sequence
+from itertools import pairwise
 
-from toolkit.answers import prose
-from toolkit.answers.interface import AnswerType
+from toolkit.answers.interface import Reading
+from toolkit.answers.label_mentions import label_mentions
+from toolkit.answers.prose import CLOSING, Mention, Prose
+from toolkit.answers.statements import Statement
+from toolkit.answers.steps import ProseAnswer, Step
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example
 from toolkit.data.templates import evaluate
 from toolkit.specs.task import Task
 
+USUAL_ALIASES = {
+    "entailment": ("entails", "entailed", "entail"),
+    "contradiction": ("contradicts", "contradicted", "contradictory", "contradict"),
+    "uncertain": ("unknown", "undetermined", "cannot be determined"),
+}
+"""For labels of these names. A task's own aliases for a label replace them."""
 
-class LabelAnswer(AnswerType):
-    is_short = True
+_CALLED_RIGHT = re.compile(
+    rf"{CLOSING}(?:[ :,(][^.\n:]{{0,60}}?)? ?is (?:correct|right|the (?:correct|right|best|answer))"
+    rf"|{CLOSING}(?:[:?] ?\**yes\b|是?正[確确](?!的?[答選选])|是[對对]的)",
+    re.IGNORECASE,
+)
+_ASSERTING = re.compile(r"""\b(?:is|are|was|be)(?: an?| \w+ly)*[ *"']*\Z""", re.IGNORECASE)
+_LIST_ITEM = re.compile(r"(?:^|[\n;；:：，])[\s*(（#-]{0,8}\Z")
+_INQUIRY = re.compile(r"\s*+(?:to (?:determine|decide|find|answer|solve)|let['’]s|we need)\b", re.IGNORECASE)
 
-    def find(self, example: Example, text: str) -> str | None:
-        return _read_label(self.after_marker(text).strip(), self.task, example, self.is_official)
+
+class LabelAnswer(ProseAnswer):
+    nouns = "label|magnitude|choice|relation|relationship|verdict|(?:correct|right|best) option"
+    phrases = (
+        r"\bI(?:['’]d|['’]ll| would| will)? (?:choose|pick|select|go with)"
+        r"|(?:正確|正确)的?(?:選項|选项)[是為为]?|(?:故|應|应|應該|应该|我|所以|因此)[選选][擇择]?"
+    )
+
+    def is_right(self, answer: str, gold: str) -> bool:
+        return answer.strip() == gold.strip()
+
+    def locate(self, example: Example, text: str) -> Reading:
+        answer = self.task.answer
+        text = self.after_marker(text) if self.is_official else text
+        whole = text.strip()
+        if whole not in answer.labels and whole.isascii() and whole.isdigit():
+            whole = whole.lstrip("0") or "0"
+        if whole in answer.labels:
+            return Reading(whole, "alone")
+        # The official scorers of option tasks take an index, so some reading must come before them.
+        if self.is_official and not answer.options:
+            return Reading(None, "not found")
+        return super().locate(example, text)
+
+    def prose(self, example: Example, text: str, statements: Sequence[Statement]) -> Prose:
+        labels, aliases = self.task.answer.labels, self.task.answer.aliases
+        names = {label.replace(" ", ""): label for label in labels}
+        for label in () if self.is_official else labels:
+            names |= dict.fromkeys(aliases.get(label, USUAL_ALIASES.get(label.casefold(), ())), label)
+        names |= {label: label for label in labels}
+        options = dict(zip(labels, option_texts(self.task, example), strict=False))
+        return Prose(
+            text, label_mentions(text, names, options, check_texts=not self.is_official), operator.eq
+        )
+
+    def later_steps(self) -> dict[str, Step]:
+        return {
+            "called right": _called_right,
+            "opening": self._opening,
+            "bold": self._bold,
+            "conclusion": lambda prose: _conclusion(prose, _asserted(prose, self._unlisted(prose))),
+            "last": self._last,
+        }
+
+    def in_sentence(self, prose: Prose, mentions: Sequence[Mention]) -> Mention:
+        named = [mention for mention in mentions if not mention.indirect] or mentions
+        return next((mention for mention in named if not prose.is_subordinate(mention.start)), named[0])
+
+    def _unlisted(self, prose: Prose) -> list[Mention]:
+        """An output that goes through all the labels in turn has chosen none by that."""
+        labels = list(self.task.answer.labels)
+        # Where labels are numbers, other numbers say nothing unless they are stated as the answer.
+        named = [mention for mention in prose.direct if mention.answer or self.task.answer.options]
+        items = [each for each in named if _LIST_ITEM.search(prose.text, max(0, each.start - 9), each.start)]
+        turns = (items[at : at + len(labels)] for at, item in enumerate(items) if item.answer == labels[0])
+        listed = {item for turn in turns if [item.answer for item in turn] == labels for item in turn}
+        return [mention for mention in named if mention not in listed]
+
+    def _opening(self, prose: Prose) -> Mention | None:
+        first = prose.opening()
+        if not first or prose.text.startswith("?", first.end) or prose.is_hedged(first):
+            return None
+        return first if first in self._unlisted(prose) else None
+
+    def _bold(self, prose: Prose) -> Mention | None:
+        bold = [*filter(prose.is_bold, _asserted(prose, self._unlisted(prose)))]
+        return bold[-1] if len({mention.answer for mention in bold}) == 1 else None
+
+    def _last(self, prose: Prose) -> Mention | None:
+        named = self._unlisted(prose)
+        if asserted := _asserted(prose, named):
+            return asserted[-1]
+        if not self.is_official and (by_text := _option_text(prose)):
+            return by_text
+        if named or len(self.task.answer.labels) > 2 or not prose.direct:
+            return named[-1] if named else None
+        # Two options in turn are a model that answered and ran on.
+        return prose.opening() or (prose.direct[-1] if self.is_official else None)
 
 
 def option_texts(task: Task, example: Example) -> list[str]:
@@ -29,68 +122,39 @@ def option_texts(task: Task, example: Example) -> list[str]:
     return [str(option) for option in options]
 
 
-def _read_label(text: str, task: Task, example: Example, strict: bool) -> str | None:
-    answer = task.answer
-    if text in answer.labels:
-        return text
-    if text.isascii() and text.isdigit() and (integer := text.lstrip("0") or "0") in answer.labels:
-        return integer
-    # The official scorers of option tasks take an index, so some reading must come before them.
-    if strict and not answer.options:
-        return None
-    text = text.translate(prose.NARROW)
-    labels = {_plain(label): label for label in answer.labels}
-    if whole := labels.get(_plain(text)):
-        return whole
-    options = [_plain(option) for option in option_texts(task, example)]
-    by_option = {
-        option: label
-        for option, label in zip(options, answer.labels, strict=False)
-        if options.count(option) == 1
-    }
-    if whole := by_option.get(_plain(text)):
-        return whole
-    mentions = prose.not_denied(_label_pattern(answer.labels).finditer(text), prose.LABEL_DENIAL)
-    chosen = prose.after_last_cue(text, prose.LABEL_CUE, mentions)
-    if not chosen and (by_text := by_option.get(_plain(prose.words_after_last_cue(text, prose.LABEL_CUE)))):
-        return by_text
-    chosen = chosen or _likeliest_mention(text, mentions, list(labels))
-    return labels.get(_plain(prose.unless_hedged(chosen, mentions) or "")) if chosen else None
+def _asserted(prose: Prose, mentions: Sequence[Mention]) -> list[Mention]:
+    return [each for each in mentions if not (prose.is_subordinate(each.start) or prose.is_hedged(each))]
 
 
-def _plain(text: str) -> str:
-    squeezed = "".join(text.translate(prose.NARROW).casefold().split())
-    return squeezed.strip("*_`\"'()[]").rstrip(".。!").strip("*_`\"'()[]")
+def _called_right(prose: Prose) -> Mention | None:
+    end = Mention(len(prose.text), len(prose.text), None)
+    for mention, following in reversed([*pairwise([*prose.direct, end])]):
+        if _CALLED_RIGHT.match(prose.text, mention.end, following.start) and not prose.is_subordinate(
+            mention.start
+        ):
+            return mention
+    return None
 
 
-@cache
-def _label_pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
-    def form(label: str) -> str:
-        if label in ("A", "I"):  # but not the words of "A good choice" and "I think"
-            return rf"(?-i:{label}(?! (?!(?:is|or|and|because|since|as)\b)[a-z]|['’][a-z]))"
-        if len(label) == 1:
-            return f"(?-i:{re.escape(label)})"
-        return r"\s*".join(map(re.escape, label.split()))
-
-    forms = "|".join(form(label) for label in sorted(labels, key=len, reverse=True))
-    return re.compile(rf"(?<![a-z\d-])(?<!\d[.,])(?:{forms})(?![a-z\d]|[.,]\d)", re.IGNORECASE)
+def _conclusion(prose: Prose, mentions: Sequence[Mention]) -> Mention | None:
+    """The first in the last sentence that concludes, or else one that the first sentence asserts."""
+    if concluding := [*filter(prose.is_concluding, mentions)]:
+        start = prose.sentence(concluding[-1].start)[0]
+        return next(mention for mention in concluding if mention.start >= start)
+    first = [mention for mention in mentions if mention.start < prose.first_sentence_end]
+    is_only = len({mention.answer for mention in first}) == 1
+    return next((each for each in first if is_only and prose.preceded_by(each.start, _ASSERTING)), None)
 
 
-def _likeliest_mention(text: str, mentions: list[prose.Mention], labels: list[str]) -> prose.Mention | None:
-    """The one called right, or alone in bold, or opening the output, or else the last."""
+def _option_text(prose: Prose) -> Mention | None:
+    """An option that is named by its text: in a conclusion, in the first sentence, or as the only one."""
+    by_text = [mention for mention in prose.mentions if mention.indirect]
+    mentions = [
+        each
+        for each in _asserted(prose, by_text)
+        if not _INQUIRY.match(prose.text, prose.sentence(each.start)[0])
+    ]
     if not mentions:
         return None
-    if affirmed := prose.affirmed(mentions):
-        return affirmed[-1]
-    bold = prose.in_bold(text, mentions)
-    if len({_plain(mention[0]) for mention in bold}) == 1:
-        return bold[-1]
-    # An output that goes through all the labels has chosen none by that.
-    if [_plain(mention[0]) for mention in mentions[: len(labels)]] == labels:
-        if len(mentions) > len(labels):
-            return mentions[-1]
-        if len(labels) > 2:
-            return None
-    first = mentions[0]
-    is_question = text.startswith("?", first.end()) or not prose.unless_hedged(first, mentions)
-    return first if prose.opens(first) and not is_question else mentions[-1]
+    is_clear = mentions[0].start < prose.first_sentence_end or len({each.answer for each in by_text}) == 1
+    return _conclusion(prose, mentions) or (mentions[0] if is_clear else None)

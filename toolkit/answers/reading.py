@@ -3,28 +3,39 @@
 import re
 from collections.abc import Sequence
 
-from toolkit.answers.interface import Answered, answer_type
+from toolkit.answers.interface import Answered, Reading, answer_type
 from toolkit.core.records import Example, Prediction, ScoringProtocol
+from toolkit.core.thinking import answer_start
 from toolkit.data.templates import FILTERS
 from toolkit.specs.task import Task
 
-READING_VERSION = 1
-"""Raised whenever a change can alter what `read_answer` finds. The official protocol never changes."""
+READING_VERSION = 2
+"""Raised whenever a change can alter which answer is read, or how it compares, by default."""
+
+
+def read_output(task: Task, example: Example, output: str, protocol: ScoringProtocol = "default") -> Reading:
+    """Set the thinking aside, apply the task's own rules, and let its answer type find the answer."""
+    answers = answer_type(task, protocol)
+    if answers.is_verbatim:
+        return Reading(output, "whole")
+    if (start := 0 if answers.is_official else answer_start(output)) is None:
+        return Reading(None, "still thinking")
+    text = output[start:]
+    if task.answer.calculator:
+        text = FILTERS.load("calculator")(text)
+    if task.answer.pattern:
+        if not (matches := list(re.finditer(task.answer.pattern, text))):
+            return Reading(None, "not found")
+        text = matches[-1][matches[-1].lastindex or 0] or ""
+    answer, step, span = answers.locate(example, text)
+    is_in_place = text == output[start:]
+    return Reading(answer, step, (start + span[0], start + span[1]) if span and is_in_place else None)
 
 
 def read_answer(
     task: Task, example: Example, output: str, protocol: ScoringProtocol = "default"
 ) -> str | None:
-    """The answer in an output, or None if it has none. The official protocol reads no prose."""
-    answers = answer_type(task, protocol)
-    if answers.is_verbatim:
-        return output
-    text = output if answers.is_official else _past_thinking(output)
-    if text is not None and task.answer.calculator:
-        text = FILTERS.load("calculator")(text)
-    if text is not None and task.answer.pattern:
-        text = _last_match(task.answer.pattern, text)
-    return None if text is None else answers.find(example, text)
+    return read_output(task, example, output, protocol).answer
 
 
 def read_answers(
@@ -32,13 +43,3 @@ def read_answers(
 ) -> list[Answered]:
     pairs = zip(examples, predictions, strict=True)
     return [Answered(row, each, read_answer(task, row, each.output, protocol)) for row, each in pairs]
-
-
-def _past_thinking(output: str) -> str | None:
-    text = output.rpartition("</think>")[2]
-    return None if "<think>" in text else text
-
-
-def _last_match(pattern: str, text: str) -> str | None:
-    matches = list(re.finditer(pattern, text))
-    return matches[-1][matches[-1].lastindex or 0] if matches else None

@@ -30,7 +30,7 @@ class ProofAnswer(AnswerType):
 
     def find(self, example: Example, text: str) -> str | None:
         text = self.after_marker(text)
-        return find_proof(text) or text
+        return find_proof(text) or (text if "->" in text else None)
 
     def is_right(self, answer: str, gold: str) -> bool:
         """The same steps in the same words. The metrics give partial credit."""

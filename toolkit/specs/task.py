@@ -155,6 +155,8 @@ class Answer(Strict):
     type: str = "text"
     """`text`, `numeral`, `label` (the default if there are labels), `proof`, `facts`, or an installed one."""
     labels: tuple[str, ...] = ()
+    aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Other words for a label, such as {Uncertain: [Unknown]}."""
     options: str | None = None
     """An expression that lists the texts of the options that `labels` stand for."""
     choose: Literal["generate", "likelihood"] = "generate"
@@ -199,6 +201,13 @@ class Answer(Strict):
     def _has_labels(self) -> Self:
         if not self.labels and (self.type == "label" or self.choose == "likelihood"):
             raise ValueError("labels are needed to read or choose a label")
+        meanings = {label.casefold(): label for label in self.labels}
+        for label, aliases in self.aliases.items():
+            if label not in self.labels:
+                raise ValueError(f"aliases: '{label}' is not a label. {did_you_mean(label, self.labels)}")
+            for alias in aliases:
+                if not alias.strip() or meanings.setdefault(alias.casefold(), label) != label:
+                    raise ValueError(f"aliases: '{alias}' is empty, or names two labels.")
         return self
 
 
