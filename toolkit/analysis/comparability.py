@@ -7,7 +7,7 @@ from toolkit.analysis.sides import Side, require_same, require_same_rows
 from toolkit.answers.reading import read_answer
 from toolkit.runs.writer import differences
 
-_RULES = ("type", "labels", "options")
+_RULES = ("type", "labels", "aliases", "options")
 _FORMAT = ("marker", "pattern")
 """They read the format that a prompt asks for. So they may change with the prompt, but not without it."""
 _SYSTEM = ("choose", "calculator")

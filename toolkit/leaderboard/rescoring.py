@@ -105,12 +105,13 @@ def claimed_metrics(record: SubmissionRecord) -> dict[str, Metric]:
 
 def older_keys(record: SubmissionRecord) -> list[str]:
     """Those whose rules have changed since they were submitted."""
-    protocol = record.reading.protocol
+    protocol, task = record.reading.protocol, find_builtin_task(record.task)
+    has_options = bool(task and task.answer.options)
     return [
         key
         for key, claim in record.scores.items()
         if (metric := metric_behind(key, claim.signature, protocol))
-        and signature(metric, protocol) != claim.signature
+        and signature(metric, protocol, has_options=has_options) != claim.signature
     ]
 
 

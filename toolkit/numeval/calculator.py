@@ -11,13 +11,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from toolkit.numeval.arithmetic import SIGNED, calculate, read_signed, tokenize
+from toolkit.answers.arithmetic import MAX_DIGITS, PRODUCTS, SUMS, calculate
 from toolkit.numeval.chains import WORDING
-from toolkit.numeval.numerals import MAX_DIGITS, exact_decimals, write_number
-from toolkit.numeval.programs import ROUNDINGS, TEXT_OPERATORS, ProgramError
+from toolkit.numeval.numerals import exact_decimals, read_number, write_number
+from toolkit.numeval.programs import ROUNDINGS, TEXT_OPERATORS
 
 MAX_EQUATION = 200
 _REMEMBERED_RESULTS = 32
+_UNSIGNED = r"(?:[0-9]+(?:[.,][0-9]+)*|(?<![\w.])\.[0-9]+)"
+_SIGNED = rf"(?:(?<![\w)])[-−])?{_UNSIGNED}"
+"""The stretch of text that one number takes up. A hyphen after a word or number is no sign."""
+_TOKEN = re.compile(rf"{_UNSIGNED}|\s+|.")
 
 
 def _clause_pattern(name: str) -> re.Pattern[str]:
@@ -30,11 +34,11 @@ def _clause_pattern(name: str) -> re.Pattern[str]:
 
 
 _EQUATION = re.compile(
-    rf"(?:«|<<)(?P<left>[^«»<>=]{{1,{MAX_EQUATION}}})=\s{{0,4}}(?P<result>{SIGNED})\s{{0,4}}(?:»|>>)"
+    rf"(?:«|<<)(?P<left>[^«»<>=]{{1,{MAX_EQUATION}}})=\s{{0,4}}(?P<result>{_SIGNED})\s{{0,4}}(?:»|>>)"
 )
 _STEPS = {"equation": _EQUATION} | {name: _clause_pattern(name) for name in (*TEXT_OPERATORS, *ROUNDINGS)}
 # In prose, 9/11 and 10:30 are one numeral each, so no part of them is replaced.
-_NUMERAL = re.compile(rf"{SIGNED}(?:[/:][0-9]+)*")
+_NUMERAL = re.compile(rf"{_SIGNED}(?:[/:][0-9]+)*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +58,7 @@ def correct_equations(text: str) -> str:
     unused: deque[_Number] = deque(maxlen=_REMEMBERED_RESULTS)
     pieces, done = [], 0
     for name, step in sorted(steps, key=lambda found: found[1].start()):
-        stated = read_signed(step["result"])
+        stated = _read_signed(step["result"])
         if step.start() < done or stated is None:
             continue
         lead_in = text[done : step.start()]
@@ -71,8 +75,10 @@ def correct_equations(text: str) -> str:
 
 
 def _correct_equation(lead_in: str, step: re.Match[str], stated: Fraction, unused: deque[_Number]) -> str:
-    tokens = tokenize(step["left"])
-    values = {place: value for place, token in enumerate(tokens) if (value := read_signed(token)) is not None}
+    tokens = _tokenize(step["left"])
+    values = {
+        place: value for place, token in enumerate(tokens) if (value := _read_signed(token)) is not None
+    }
     operands = _take_operands(list(values.values()), unused)
 
     def value_with(numbers: Sequence[Fraction]) -> Fraction:
@@ -84,7 +90,7 @@ def _correct_equation(lead_in: str, step: re.Match[str], stated: Fraction, unuse
         shown_operands = [operand.exact if operand.wrong else operand.written for operand in operands]
         exact = value_with(exact_operands)
         shown = exact if shown_operands == exact_operands else value_with(shown_operands)
-    except ProgramError:
+    except ArithmeticError:
         unused.append(_Number(stated, stated))
         return lead_in + step[0]
     decimals = len(step["result"].partition(".")[2])
@@ -100,7 +106,7 @@ def _correct_equation(lead_in: str, step: re.Match[str], stated: Fraction, unuse
 
 def _correct_rounding(name: str, step: re.Match[str], stated: Fraction, unused: deque[_Number]) -> str:
     """Rounding is no equation, and headlines round loosely: it is redone only for a corrected operand."""
-    written, decimals = read_signed(step["a"]), int(step["b"])
+    written, decimals = _read_signed(step["a"]), int(step["b"])
     operands = [] if written is None else _take_operands([written], unused)
     if not any(operand.wrong for operand in operands) or decimals > MAX_DIGITS:
         unused.append(_Number(stated, stated))
@@ -142,7 +148,7 @@ def _correct_numerals(text: str, numbers: Sequence[_Number]) -> str:
         waiting.setdefault(number.written, []).append(number)
 
     def correct(numeral: re.Match[str]) -> str:
-        if not (alike := waiting.get(read_signed(numeral[0]))):
+        if not (alike := waiting.get(_read_signed(numeral[0]))):
             return numeral[0]
         return (alike.pop(0) if len(alike) > 1 else alike[0]).correct(numeral[0])
 
@@ -153,3 +159,23 @@ def _rewrite(step: re.Match[str], group: str, operands: str, result: _Number) ->
     text, middle = step.string, slice(step.end(group), step.start("result"))
     before, after = text[step.start() : step.start(group)], text[step.end("result") : step.end()]
     return before + operands + text[middle] + result.correct(step["result"]) + after
+
+
+def _read_signed(text: str) -> Fraction | None:
+    size = read_number(text.lstrip("-−"))
+    return -size if size and text[0] in "-−" else size
+
+
+def _tokenize(expression: str) -> list[str]:
+    """Numbers, signs and spaces, which together spell the expression."""
+    tokens: list[str] = []
+    previous = ["(", "("]
+    for token in _TOKEN.findall(expression):
+        is_negated = tokens[-1:] in (["-"], ["−"]) and previous[0] in ("(", *SUMS, *PRODUCTS)
+        if is_negated and read_number(token) is not None:
+            tokens[-1] += token
+        else:
+            tokens.append(token)
+        if not token.isspace():
+            previous = [previous[1], token]
+    return tokens

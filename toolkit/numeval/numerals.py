@@ -6,10 +6,11 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import count
 
+from toolkit.answers.arithmetic import MAX_DIGITS
+
 NUMERAL = re.compile(r"\d{1,3}(?:,\d{3})+|\d+[./]\d+|\d+")
 """NumEval's rule. It ignores signs and word boundaries, and finds two numerals in 1,234.56."""
 
-MAX_DIGITS = 40
 SHOWN_DECIMALS = 4
 """Of a quotient that does not end."""
 
@@ -27,10 +28,6 @@ def read_number(text: str) -> Fraction | None:
         return None
     whole, _, decimals = text.replace(",", "").partition(".")
     return Fraction(int(whole + decimals), 10 ** len(decimals))
-
-
-def is_oversized(value: Fraction) -> bool:
-    return max(abs(value.numerator), value.denominator) >= 10**MAX_DIGITS
 
 
 def round_half_up(value: Fraction, decimals: int) -> Fraction:

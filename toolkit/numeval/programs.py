@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 
+from toolkit.answers.arithmetic import MAX_DIGITS, is_oversized
 from toolkit.numeval.numerals import (
-    MAX_DIGITS,
-    is_oversized,
     read_number,
     round_half_up,
     truncate,

@@ -24,7 +24,9 @@ def metric_behind(
     for metric in chain(_builtin_metrics(), own):
         if metric.implementation != implementation or metric.runs_user_code:
             continue
-        if key in (metric_keys(metric) or ()) and _leads_to(stored, signature(metric, protocol)):
+        if key in (metric_keys(metric) or ()) and _leads_to(
+            stored, signature(metric, protocol, has_options="|reading=" in stored)
+        ):
             return metric
     return None
 
@@ -36,9 +38,10 @@ def older_rules(keys: Collection[str]) -> RunWarning:
 
 def outdated_scores(record: RunRecord) -> Iterator[tuple[str, Metric | None]]:
     """The keys whose rules have changed, each with today's metric, unless that is a user's code or gone."""
+    has_options = bool(record.task_spec["answer"].get("options"))
     for key, stored in record.scores.signatures.items():
         if metric := metric_behind(key, stored, record.protocol, _named_metrics(record)):
-            if stored != signature(metric, record.protocol):
+            if stored != signature(metric, record.protocol, has_options=has_options):
                 yield key, metric
         elif record.protocol != "official" and _parse(stored)[0][1] < answers.READING_VERSION:
             yield key, None

@@ -98,7 +98,7 @@ def about_rules(task: Task) -> Iterator[str]:
     """Whether --set changed what counts as right in a built-in task."""
     if task.is_builtin and is_builtin_name("tasks", task.name):
         usual = builtin_task(task.name, task.variant if task.variants else None).answer
-        keys = ("gold", "type", "labels", "options", "pattern")
+        keys = ("gold", "type", "labels", "aliases", "options", "pattern")
         if changed := [f"answer.{key}" for key in keys if getattr(task.answer, key) != getattr(usual, key)]:
             yield f"The run changes {' and '.join(changed)}, so this is not the built-in {task.name}'s score."
 

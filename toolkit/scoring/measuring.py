@@ -63,7 +63,9 @@ def score_predictions(
             scores.missing[metric.name] = str(error)
             continue
         by_key |= measured
-        scores.signatures |= dict.fromkeys(measured, signature(metric, protocol))
+        scores.signatures |= dict.fromkeys(
+            measured, signature(metric, protocol, has_options=bool(task.answer.options))
+        )
         if not metric.higher_is_better:
             scores.lower_is_better += measured
 

@@ -61,7 +61,7 @@ def uses_model(metric: Metric) -> bool:
     return open_metric(metric).uses_model
 
 
-def signature(metric: Metric, protocol: ScoringProtocol) -> str:
+def signature(metric: Metric, protocol: ScoringProtocol, *, has_options: bool = False) -> str:
     """All that decides the metric's scores, but for the data and the outputs."""
     scorer = open_metric(metric)
     settings = {"implementation": metric.implementation, **scorer.settings()}
@@ -70,6 +70,7 @@ def signature(metric: Metric, protocol: ScoringProtocol) -> str:
         parts.append(f"{name}={value if isinstance(value, str) else json.dumps(value, sort_keys=True)}")
     if scorer.depends_on_protocol:
         parts.append(f"protocol={protocol}")
-    if protocol != "official" and answers.READING_VERSION > 1:  # Version 1 stood in no signature.
+    # The official scorers of option tasks take an index, which only our reader can give them.
+    if protocol != "official" or has_options:
         parts.append(f"reading={answers.READING_VERSION}")
     return "|".join(parts)
