@@ -8,14 +8,14 @@ import pytest
 import toolkit
 from tests.files import write
 
-PROSE = "I would say 1000, surely"
+PROSE = "I would say 7. Well then, 1000"
 
 
 @pytest.mark.parametrize(
     ("options", "aspect"),
     [
         ({"protocol": "official"}, "protocol"),
-        ({"sets": ["answer.marker=Answer"]}, "answer.marker"),
+        ({"sets": ["answer.marker=say"]}, "answer.marker"),
         ({"sets": [r"answer.pattern=^\d+$"]}, "answer.pattern"),
         ({"sets": ["answer.type=text"]}, "answer.type"),
     ],

@@ -20,11 +20,11 @@ VERIFY = "leaderboard", "verify", "--no-download"
 
 @pytest.fixture(params=["reading", "metric"])
 def improve(request, monkeypatch, tmp_path):
-    """Makes this a later release, which reads "a thousand" as 1000."""
+    """Makes this a later release, which reads "a grand" as 1000."""
     monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "before"))
 
     def read(task, example, output, protocol):
-        is_better = protocol == "default" and output == "a thousand"
+        is_better = protocol == "default" and output == "a grand"
         return "1000" if is_better else answers.read_answer(task, example, output, protocol)
 
     def release():
@@ -41,7 +41,7 @@ def content(folder):
 
 
 def test_an_older_run_is_scored_again_and_left_as_it_is(cli, workshop, improve):
-    old = as_released(workshop.run("old", range(10), output="a thousand"))
+    old = as_released(workshop.run("old", range(10), output="a grand"))
     before = content(old)
     improve()
     stored = toolkit.load_run(old)
@@ -58,7 +58,7 @@ def test_an_older_run_is_scored_again_and_left_as_it_is(cli, workshop, improve):
 
 
 def test_an_older_submission_is_ranked_by_todays_rules(cli, workshop, improve, monkeypatch):
-    entry = workshop.submit("old", range(10), output="a thousand")
+    entry = workshop.submit("old", range(10), output="a grand")
     improve()
     shown = cli(*VERIFY, "--strict").out
     assert "1 verified" in shown and "accuracy was 95.00 under older rules, and is 95.50 now" in shown

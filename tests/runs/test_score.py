@@ -129,11 +129,15 @@ def test_a_first_output_that_looks_like_a_header_shifts_nothing(cli):
     assert cli(*SCORE, "p.txt").json["metrics"]["accuracy"]["value"] == 50
 
 
-def test_numbers_that_are_spelt_otherwise_are_wrong_and_the_cause_is_named(cli):
+def test_where_the_spelling_of_a_number_counts_the_cause_is_named(cli):
     write_jsonl("n.jsonl", [{"n": gold} for gold in ("5", "09", "1,500", "2.5", "9/11", "3", "4", "6")])
     write("n.yaml", "data: {splits: {test: n.jsonl}}\nanswer: {gold: '{{ n }}', type: numeral}")
     write("p.json", '[5.0, 9, 1500, "2,5", "9/11", 3, -4, 60]')
-    outcome = cli("score", "--task", "n.yaml", "--predictions", "p.json", "--json")
+    command = "score", "--task", "n.yaml", "--predictions", "p.json", "--json"
+    by_value = cli(*command).json
+    assert by_value["metrics"]["accuracy"]["value"] == 62.5
+    assert "row 1 has 9 for 09" in by_value["notes"][0]
+    outcome = cli(*command, "--protocol", "official")
     assert outcome.json["metrics"]["accuracy"]["value"] == 25
     assert "4 of the answers equal the gold as numbers but not as text" in outcome.err
     assert "row 0 has 5.0 for 5" in outcome.json["notes"][0]

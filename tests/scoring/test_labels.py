@@ -19,10 +19,10 @@ def values(scores):
     return {key: round(score.value, 2) for key, score in scores.metrics.items()}
 
 
-def test_whole_numerals_are_compared_as_strings(score):
+def test_whole_numerals_are_compared(score):
     golds, outputs = ["5", "-5", "1,500", "09", "9/11"], ["25", "5", "1500", "9", " 9/11 "]
     _, statistics = score("accuracy", golds, outputs, answer={"type": "numeral"})
-    assert statistics.per_example("accuracy").tolist() == [0, 0, 0, 0, 100]
+    assert statistics.per_example("accuracy").tolist() == [0, 0, 100, 0, 100]
 
 
 def test_accuracy_is_split_by_calculation_and_an_empty_part_is_left_out(score):
@@ -109,7 +109,7 @@ def test_builtin_metrics_tell_their_keys_and_cost_without_running():
     assert slow == {"bertscore", "bertscore_base", "moverscore", "intermediates"}
     assert all(metric_keys(metric) and not metric.runs_user_code for metric in metrics.values())
     assert len({signature(metric, "default") for metric in metrics.values()}) == len(metrics)
-    differing = {name for name, m in metrics.items() if signature(m, "default") != signature(m, "official")}
+    differing = {name for name, m in metrics.items() if "protocol=" in signature(m, "official")}
     assert differing == {"moverscore", "leaves", "steps", "intermediates", "intermediates_jaccard"}
 
 

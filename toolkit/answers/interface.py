@@ -57,6 +57,8 @@ class AnswerType(ABC):
 
     is_short: ClassVar[bool] = False
     """Whether an answer is a single value, which is told apart from the output around it."""
+    has_accuracy: ClassVar[bool] = True
+    """False if `is_right` would fail good answers too often to be a score."""
     line_marker: ClassVar[str | None] = None
     """What starts each line of a predictions file whose lines are whole, though they hold separators."""
     other_columns: ClassVar[tuple[str, ...]] = ()

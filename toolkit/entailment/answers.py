@@ -20,6 +20,7 @@ _FACT_COLUMNS = ("worldtree_provenance", "meta.triples", "context", "output")
 
 
 class ProofAnswer(AnswerType):
+    has_accuracy = False
     line_marker = MARKER
     other_columns = ("angle", "worldtree_provenance")
     storage = ProofStorage
@@ -72,6 +73,7 @@ class ProofAnswer(AnswerType):
 
 
 class FactsAnswer(AnswerType):
+    has_accuracy = False
     storage = FactStorage
 
     @property

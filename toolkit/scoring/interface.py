@@ -68,6 +68,10 @@ class Scorer(Strict):
     uses_model: ClassVar[bool] = False
     depends_on_protocol: ClassVar[bool] = False
 
+    @classmethod
+    def suits(cls, answer_type: str) -> bool:
+        return cls.answer_types is None or answer_type in cls.answer_types
+
     def keys(self) -> tuple[str, ...]:
         """Those that `measure` can return."""
         raise NotImplementedError

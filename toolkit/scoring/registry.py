@@ -11,6 +11,7 @@ from toolkit.core.records import ScoringProtocol
 from toolkit.core.registry import Registry
 from toolkit.scoring.interface import Scorer
 from toolkit.specs.metric import Metric
+from toolkit.specs.task import ANSWER_TYPES
 
 METRICS: Registry[type[Scorer]] = Registry("toolkit.metrics", "implementation")
 
@@ -46,10 +47,11 @@ def metric_keys(metric: Metric) -> tuple[str, ...] | None:
 
 def type_mismatch(metric: Metric, answer_type: str) -> str | None:
     """Why the metric means nothing for such answers, and what would. None if it suits them."""
-    needed = open_metric(metric).answer_types
-    if needed is None or answer_type in needed:
+    scorer = open_metric(metric)
+    if scorer.suits(answer_type):
         return None
-    suited = [name for name in METRICS if answer_type in (METRICS[name].answer_types or [answer_type])]
+    needed = scorer.answer_types or filter(scorer.suits, ANSWER_TYPES)
+    suited = [name for name in METRICS if METRICS[name].suits(answer_type)]
     return (
         f"It scores answers of type {' or '.join(needed)}, and this task's are of type {answer_type}. "
         f"Choose among {', '.join(suited)}, or set answer.type, or list the classes under answer.labels."

@@ -112,7 +112,9 @@ class Importer:
         """A copy is still one after a spreadsheet has turned its 09 into 9, and its 9/11 into a date."""
         pairs = list(zip(texts, (example.gold for example in self.dataset.examples), strict=True))
         if self._answers.is_short:
-            pairs = [(text, gold) for text, gold in pairs if number_value(gold) is not None] or pairs
+            pairs = [
+                (text, gold) for text, gold in pairs if "/" not in gold and number_value(gold) is not None
+            ] or pairs
         equal = sum(comparable(text) == comparable(gold) or same_number(text, gold) for text, gold in pairs)
         if equal >= _NEARLY_ALL * len(pairs):
             raise InputError(

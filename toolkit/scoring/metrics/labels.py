@@ -2,9 +2,14 @@
 
 from toolkit.scoring.aggregates import NO_LABEL, Statistic
 from toolkit.scoring.interface import Inputs, Scorer
+from toolkit.specs.task import ANSWER_TYPES
 
 
 class Accuracy(Scorer):
+    @classmethod
+    def suits(cls, answer_type: str) -> bool:
+        return ANSWER_TYPES[answer_type].has_accuracy
+
     def keys(self) -> tuple[str, ...]:
         return ("accuracy",)
 
