@@ -15,7 +15,18 @@ from benchmarks.frame import Figure, Settings, SkippedError
 from toolkit.core.console import say
 from toolkit.core.errors import MissingDataError, did_you_mean
 
-NAMES = ("cpu", "gpu", "command", "full_split", "startup", "proof_search", "training", "metrics", "api")
+NAMES = (
+    "cpu",
+    "causal",
+    "gpu",
+    "command",
+    "full_split",
+    "startup",
+    "proof_search",
+    "training",
+    "metrics",
+    "api",
+)
 
 
 def main() -> None:

@@ -141,6 +141,7 @@ def test_every_variant_has_the_same_reader(variant, output, answer):
         ("qqa", "Option 2: the concrete", "Option 2"),
         ("qqa", "Option 1: the concrete", None),
         ("qqa", "So option 1 (the concrete) is the correct answer.", None),
+        ("qqa", "Let us compare.\nFor the concrete:\n6 m times", None),
         ("qqa", "It slides less far on the concrete.", "Option 2"),
         ("qqa", "Option 1\nOption 2\nOption 1\nOption 2\nOption", "Option 1"),
         ("qqa", "Option 1\nAnswer: Option 2\nAnswer: Option 2", "Option 1"),

@@ -149,12 +149,16 @@ def _conclusion(prose: Prose, mentions: Sequence[Mention]) -> Mention | None:
 def _option_text(prose: Prose) -> Mention | None:
     """An option that is named by its text: in a conclusion, in the first sentence, or as the only one."""
     by_text = [mention for mention in prose.mentions if mention.indirect]
-    mentions = [
-        each
-        for each in _asserted(prose, by_text)
-        if not _INQUIRY.match(prose.text, prose.sentence(each.start)[0])
-    ]
+    mentions = [each for each in _asserted(prose, by_text) if not _only_introduces(prose, each)]
     if not mentions:
         return None
     is_clear = mentions[0].start < prose.first_sentence_end or len({each.answer for each in by_text}) == 1
     return _conclusion(prose, mentions) or (mentions[0] if is_clear else None)
+
+
+def _only_introduces(prose: Prose, mention: Mention) -> bool:
+    """Whether its sentence sets out the question, or leads up to a calculation."""
+    start, end = prose.sentence(mention.start)
+    return bool(_INQUIRY.match(prose.text, start, start + 40)) or prose.text[
+        max(start, end - 8) : end
+    ].rstrip().endswith(":")
