@@ -34,6 +34,7 @@ class PaperOptionRules(Scorer):
     """An output of the form `B 300`, judged by its first character and by its last piece."""
 
     answer_types = ("label",)
+    is_bounded = True
 
     numeral_field: str = "numeral"
 
@@ -54,6 +55,7 @@ class PaperOptionRules(Scorer):
 
 class NumeralAccuracy(Scorer):
     answer_types = ("text",)
+    is_bounded = True
 
     numerals_field: str = "numerals"
     """The gold numerals of a headline: one, or a list."""

@@ -71,6 +71,8 @@ class RunRecord(BaseModel):
     counts: dict[str, int] = Field(default_factory=dict)
     complete: bool = False
     """Whether all predictions are there, even if a metric is missing."""
+    partial: bool = False
+    """Whether `check` stopped it on purpose, after a random sample of its rows. It is then not complete."""
     scored_predictions: str | None = None
     """The SHA-256 of predictions.jsonl when it was scored."""
     hashes: dict[str, str] | None = None

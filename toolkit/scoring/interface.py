@@ -65,6 +65,8 @@ class Scorer(Strict):
     """Raised whenever a change to the code can change a score."""
     answer_types: ClassVar[tuple[str, ...] | None] = None
     """Those for which it means something. None for any."""
+    is_bounded: ClassVar[bool] = False
+    """Whether each row earns between 0 and 100%, whatever the other rows. Then `check` can stop early."""
     uses_model: ClassVar[bool] = False
     depends_on_protocol: ClassVar[bool] = False
 

@@ -50,6 +50,7 @@ def _f1_and_all_correct(matches: Sequence[Match]) -> list[Statistic]:
 class _TreeScorer(Scorer):
     version = 2
     answer_types = ("proof",)
+    is_bounded = True
     depends_on_protocol: ClassVar[bool] = True
 
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
@@ -135,6 +136,7 @@ class JaccardIntermediates(_Intermediates):
 
 class Validity(Scorer):
     answer_types = ("proof",)
+    is_bounded = True
 
     def keys(self) -> tuple[str, ...]:
         return ("valid_proofs",)

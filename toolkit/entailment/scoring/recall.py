@@ -13,6 +13,7 @@ from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 
 class Recall(Scorer):
     answer_types = ("facts", "proof")
+    is_bounded = True
 
     k: PositiveInt = 25
 

@@ -6,6 +6,8 @@ from toolkit.specs.task import ANSWER_TYPES
 
 
 class Accuracy(Scorer):
+    is_bounded = True
+
     @classmethod
     def suits(cls, answer_type: str) -> bool:
         return ANSWER_TYPES[answer_type].has_accuracy
@@ -19,6 +21,7 @@ class Accuracy(Scorer):
 
 class F1(Scorer):
     answer_types = ("label",)
+    is_bounded = True
 
     def keys(self) -> tuple[str, ...]:
         return ("micro_f1", "macro_f1")

@@ -21,6 +21,7 @@ _MOST_WORD_PAIRS = 25_000_000
 
 class Rouge(Scorer):
     answer_types = ("text",)
+    is_bounded = True
 
     def keys(self) -> tuple[str, ...]:
         return tuple(f"rouge{kind}{rule}" for rule in ("", "_paper") for kind in "12L")
