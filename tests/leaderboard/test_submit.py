@@ -5,7 +5,8 @@ import pytest
 
 import toolkit
 from tests.boards import ROWS, edit_json
-from toolkit.leaderboard.provenance import describe, public_command
+from toolkit.core.redaction import public_command
+from toolkit.leaderboard.provenance import describe
 
 
 def published(folder):

@@ -22,6 +22,10 @@ def submit(
     description: Annotated[str, typer.Option(help="A sentence on the system.")] = "",
     training_data: Annotated[str, typer.Option(help="What it was trained on, if the run does not say.")] = "",
     precision: Annotated[str, typer.Option(help="Such as bfloat16, if the run does not say.")] = "",
+    link: Annotated[
+        str, typer.Option(metavar="URL", help="Where the scored file is published. No copy of it is kept.")
+    ] = "",
+    credit: Annotated[str, typer.Option(help="Who published that file.")] = "",
     force: Annotated[
         bool, typer.Option("--force", help="Replace a different submission of this name.")
     ] = False,
@@ -37,6 +41,8 @@ def submit(
         description=description,
         training_data=training_data,
         precision=precision,
+        link=link,
+        credit=credit,
         leaderboard=leaderboard,
         data_dir=data_dir,
         force=force,

@@ -6,11 +6,12 @@ from functools import cache
 from pathlib import Path
 
 from toolkit.answers.interface import answer_type
-from toolkit.answers.storing import Storage
-from toolkit.core.errors import InputError, ToolkitError
+from toolkit.answers.storing import Output, Storage
+from toolkit.core.errors import InputError, MissingDataError, ToolkitError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.data.examples import load_corpus
+from toolkit.leaderboard.linked import published_predictions
 from toolkit.leaderboard.submission import Reading, Submission, SubmissionRecord
 from toolkit.runs.record import RunWarning
 from toolkit.runs.signatures import metric_behind
@@ -32,6 +33,7 @@ class UnverifiableError(InputError):
 @dataclass(frozen=True)
 class Rescored:
     storage: Storage
+    outputs: Sequence[Output]
     predictions: Sequence[Prediction]
     scores: Scores
     statistics: Statistics
@@ -139,13 +141,20 @@ def rescore(
     record, protocol = submission.record, submission.record.reading.protocol
     task = task_as_submitted(record)
     storage = answer_type(task).storage(_corpus(task, record, runtime.data_dir, download), protocol)
-    if len(outputs := submission.outputs) != len(examples):
+    outputs = submission.outputs
+    if record.link:
+        try:
+            published = published_predictions(task, record, examples, runtime.data_dir, download)
+        except MissingDataError as error:
+            raise UnverifiableError(str(error)) from None
+        outputs = list(map(storage.pack, examples, published))
+    if len(outputs) != len(examples):
         raise InputError(f"It has {len(outputs):,} outputs, but the split has {len(examples):,} rows.")
     predictions = list(map(storage.unpack, examples, outputs))
     scored = score_predictions(
         task, examples, predictions, metrics=metrics, protocol=protocol, runtime=runtime
     )
-    return Rescored(storage, predictions, *scored)
+    return Rescored(storage, outputs, predictions, *scored)
 
 
 def _corpus(task: Task, record: SubmissionRecord, data_dir: Path | None, download: bool) -> list[str]:

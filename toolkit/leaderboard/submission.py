@@ -1,4 +1,4 @@
-"""The two files of a submission. Both are read as data alone."""
+"""The files of a submission. They are read as data alone."""
 
 import hashlib
 import json
@@ -51,9 +51,23 @@ class Reading(Strict):
     protocol: ScoringProtocol = "default"
 
 
+class Link(Strict):
+    """Outputs that their authors published, in any format that `toolkit score` reads."""
+
+    url: str = Field(pattern=r"^https?://[^\s/@]+/\S+$")
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    path: str = Field(pattern=r"^published(/\w[\w.-]*)+$", max_length=400)
+    """Under the data folder. Its suffix tells the format."""
+    part: str | None = None
+    column: str | None = None
+    labels: list[str] | None = None
+    credit: str = Field(min_length=1)
+
+
 class Training(Strict):
     model: str
     base: str
+    base_revision: str | None = None
     task: str
     variant: str
     fold: int | None = None
@@ -75,7 +89,13 @@ class Provenance(Strict):
     training: list[Training] = Field(default_factory=list)
     rows_seen_in_training: NonNegativeInt = 0
     """Scored rows that the task's own splits or folds also offer for training."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """The text of each YAML file that the commands need, by its path."""
+    preparation: list[str] = Field(default_factory=list)
+    """The commands that come before `command`, such as `toolkit train`."""
     command: str
+    prerequisites: str = ""
+    """In words: what the commands need, and do not fetch or make."""
     created: str
     seed: int | None = None
     model: dict[str, Any] = Field(default_factory=dict)
@@ -96,6 +116,8 @@ class SubmissionRecord(Strict):
     reading: Reading
     warnings: list[RunWarning] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)
     """Left out if there are none, which keeps the checksums from before this key."""
+    link: Link | None = Field(default=None, exclude_if=lambda link: link is None)
+    """With one, the folder holds no outputs."""
     outputs_sha256: str
     checksum: str = ""
     """Of the scores and all that decides them. It reveals an edit even where nothing can be rescored."""
@@ -103,6 +125,9 @@ class SubmissionRecord(Strict):
 
     def expected_checksum(self) -> str:
         return digest(self.model_dump(mode="json", exclude={"name", "checksum", "provenance"}))
+
+    def sealed(self) -> Self:
+        return self.model_copy(update={"checksum": self.expected_checksum()})
 
 
 @dataclass(frozen=True)
@@ -117,14 +142,20 @@ class Submission:
             record = SubmissionRecord.model_validate_json(_read(folder / SUBMISSION_FILE))
         except ValidationError as error:
             raise _malformed(folder / SUBMISSION_FILE, error) from None
-        return cls(folder, record, _read(folder / OUTPUTS_FILE))
+        return cls(folder, record, "" if record.link else _read(folder / OUTPUTS_FILE))
 
     def write(self) -> None:
-        write_text(self.folder / OUTPUTS_FILE, self.outputs_text)
+        if self.record.link:
+            (self.folder / OUTPUTS_FILE).unlink(missing_ok=True)
+        else:
+            write_text(self.folder / OUTPUTS_FILE, self.outputs_text)
         write_text(self.folder / SUBMISSION_FILE, self.record.model_dump_json(indent=1) + "\n")
 
     @cached_property
     def outputs(self) -> list[Output]:
+        """Those in its folder, of which a linked entry has none."""
+        if self.record.link:
+            return []
         path, outputs = self.folder / OUTPUTS_FILE, []
         for position, line in enumerate(self.outputs_text.rstrip("\n").split("\n")):
             try:
@@ -136,6 +167,13 @@ class Submission:
         if len(outputs) != self.record.data.rows:
             raise InputError(f"{path}: {len(outputs):,} outputs for {self.record.data.rows:,} rows.")
         return outputs
+
+    @cached_property
+    def content_hash(self) -> str:
+        """Of all in it that verification depends on."""
+        record = self.record
+        checksums = record.expected_checksum(), record.checksum, hash_outputs(self.outputs_text)
+        return digest([checksums, record.provenance.counts])
 
     def edits(self) -> list[str]:
         """What has changed since it was written, as far as its hashes tell."""

@@ -10,12 +10,14 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.data.examples import SAMPLE, load_corpus
 from toolkit.data.sources import data_folder
+from toolkit.leaderboard.linked import link_to
 from toolkit.leaderboard.lookup import LOCAL, submission_folder
 from toolkit.leaderboard.provenance import describe, public_warnings
 from toolkit.leaderboard.rescoring import find_builtin_task, reading_of
 from toolkit.leaderboard.submission import (
     MAX_NAME,
     Claim,
+    Link,
     Provenance,
     ScoredData,
     Submission,
@@ -37,6 +39,8 @@ def submit(
     description: str = "",
     training_data: str = "",
     precision: str = "",
+    link: str = "",
+    credit: str = "",
     leaderboard: Path | str | None = None,
     data_dir: Path | str | None = None,
     force: bool = False,
@@ -49,6 +53,8 @@ def submit(
         description: A sentence on the system.
         training_data: What it was trained on, if the run does not say.
         precision: Such as bfloat16, if the run does not say.
+        link: Where the file that the run scored is published. The submission then holds no copy of it.
+        credit: Who published that file.
         leaderboard: The folder to write under, in place of ./leaderboard.
         data_dir: The folder of the data sets. By default, the one that the run used.
         force: Whether to replace a different submission of this name.
@@ -60,9 +66,14 @@ def submit(
     _require_eligible(run)
     data_dir = data_folder(Path(data_dir) if data_dir else None) or _data_folder_of(run)
     provenance = describe(run.record, run.task(), description, training_data, precision)
-    submission = _build(run, name, provenance, Path(leaderboard or LOCAL), data_dir)
+    if credit and not link:
+        raise InputError(
+            "--credit is for outputs that are published elsewhere. Give their address as --link."
+        )
+    linked = link_to(run.record, name, link, credit, data_dir) if link else None
+    submission = _build(run, name, provenance, linked, Path(leaderboard or LOCAL), data_dir)
 
-    outcome = SubmissionVerifier(data_dir).verify(submission)
+    outcome = SubmissionVerifier(data_dir, download=bool(link)).verify(submission)
     if outcome.problems:
         raise InputError(
             f"{run.folder} would fail verification. {' '.join(outcome.problems)} Score it again."
@@ -95,13 +106,16 @@ def _data_folder_of(run: Run) -> Path | None:
     return next((folder for folder in named if folder.is_dir()), None)
 
 
-def _build(run: Run, name: str, provenance: Provenance, board: Path, data_dir: Path | None) -> Submission:
+def _build(
+    run: Run, name: str, provenance: Provenance, link: Link | None, board: Path, data_dir: Path | None
+) -> Submission:
     record, own_task, predictions = run.record, run.task(), run.predictions()
     task = find_builtin_task(record.task) or own_task
     storage = answer_type(task).storage
     uses_corpus = task.data.corpus and any(map(storage.quotes_corpus, predictions))
     corpus = load_corpus(task, record.split, data_dir) if uses_corpus else []
-    text = outputs_text(map(storage(corpus, record.protocol).pack, run.examples(), predictions))
+    packed = map(storage(corpus, record.protocol).pack, run.examples(), predictions)
+    text = "" if link else outputs_text(packed)
     unsealed = SubmissionRecord(
         name=name,
         task=record.task,
@@ -115,11 +129,11 @@ def _build(run: Run, name: str, provenance: Provenance, board: Path, data_dir: P
         ),
         reading=reading_of(own_task, record.protocol),
         warnings=public_warnings(run.warnings()),
+        link=link,
         outputs_sha256=hash_outputs(text),
         provenance=provenance,
     )
-    sealed = unsealed.model_copy(update={"checksum": unsealed.expected_checksum()})
-    return Submission(submission_folder(board, record.task, record.split, name), sealed, text)
+    return Submission(submission_folder(board, record.task, record.split, name), unsealed.sealed(), text)
 
 
 def _claims(run: Run) -> dict[str, Claim]:

@@ -18,6 +18,7 @@ from toolkit.core.places import BUILTIN, cache_dir
 from toolkit.core.records import Dataset, Example, Runtime
 from toolkit.data.examples import SAMPLE, files_at_hand, load_dataset
 from toolkit.data.sources import data_folder
+from toolkit.leaderboard.linked import file_at_hand
 from toolkit.leaderboard.lookup import board_folders, read_in_place, submission_folders
 from toolkit.leaderboard.rescoring import (
     Rescored,
@@ -29,7 +30,7 @@ from toolkit.leaderboard.rescoring import (
     task_as_submitted,
     warnings_of,
 )
-from toolkit.leaderboard.submission import Claim, Submission, hash_outputs
+from toolkit.leaderboard.submission import Claim, Submission
 from toolkit.runs.record import RunWarning
 from toolkit.runs.signatures import older_rules
 from toolkit.runs.warnings import DISQUALIFYING, as_warnings
@@ -196,7 +197,7 @@ class SubmissionVerifier:
 
     def _rescore(self, submission: Submission, outcome: Verification) -> Statistics:
         record = submission.record
-        outputs = submission.outputs  # A malformed file fails even without the data.
+        _ = submission.outputs  # A malformed file fails even without the data.
         if not (usual := find_builtin_task(record.task)):
             raise UnverifiableError(f"'{record.task}' is not a built-in task.")
         if record.split == SAMPLE or record.split not in usual.data.splits:
@@ -219,7 +220,8 @@ class SubmissionVerifier:
 
         _compare(record.scores, metrics, rescored, outcome)
         found = {"possible_copy": _copying(task, dataset.examples, rescored)}
-        found |= {kind: [text] for kind, text in rescored.storage.warnings(dataset.examples, outputs).items()}
+        of_storage = rescored.storage.warnings(dataset.examples, rescored.outputs)
+        found |= {kind: [text] for kind, text in of_storage.items()}
         outcome.warnings = [*warnings_of(record, rescored), *as_warnings(found)]
         return rescored.statistics
 
@@ -235,19 +237,23 @@ class SubmissionVerifier:
         record = submission.record
         if self._download:
             self._data_stamp.cache_clear()
-        content = record.expected_checksum(), record.checksum, hash_outputs(submission.outputs_text)
-        counts = record.provenance.counts
-        return digest([content, counts, self._data_stamp(record.task, record.split), _code_stamp()])
+        stamps = self._data_stamp(record.task, record.split)
+        task = record.link and find_builtin_task(record.task)
+        if record.link and task and (file := file_at_hand(task, record.link, self._runtime.data_dir)):
+            stamps = [*stamps, _stamp(file)]
+        return digest([submission.content_hash, stamps, _code_stamp()])
 
     def _stamp_data(self, name: str, split: str) -> list[object]:
-        """Changes whenever a file does. Data files are too large to hash on every `show`."""
         task = find_builtin_task(name)
         if not task or split not in task.data.splits:
             return []
-        files = {
-            str(file.resolve()): file.stat() for file in files_at_hand(task, split, self._runtime.data_dir)
-        }
-        return [(path, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for path, each in files.items()]
+        return [_stamp(file) for file in files_at_hand(task, split, self._runtime.data_dir)]
+
+
+def _stamp(file: Path) -> object:
+    """Changes whenever the file does. Data files are too large to hash on every `show`."""
+    status = file.stat()
+    return str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @cache

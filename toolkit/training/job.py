@@ -20,6 +20,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.places import home_dir
 from toolkit.core.records import Example, Precision, Runtime
+from toolkit.core.redaction import public_command
 from toolkit.data.examples import fingerprint
 from toolkit.specs.model import Model, Role
 from toolkit.specs.recipe import Recipe
@@ -57,6 +58,8 @@ class Job:
     """It also holds for any other task that a part learns from."""
     role: Role | None = None
     """Of a system's part, for which the task's own variant, prompt and recipes do not hold."""
+    command: str = ""
+    """One that does this training again."""
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -186,9 +189,15 @@ class Job:
             seed=self.runtime.seed,
             budget=(f"{parent.budget}; then " if parent else "") + self._budget(fit),
             recipe={"name": self.recipe_name, **self.recipe.outcome()},
+            commands=self._commands(parent),
             selection=fit.selection,
             example_keys=sorted({row.key for row in self.rows}.union(parent.example_keys if parent else ())),
         )
+
+    def _commands(self, parent: TrainedRecord | None) -> list[str]:
+        if not self.command or (parent and not parent.commands):  # Without its first stage it would mislead.
+            return []
+        return [*dict.fromkeys([*(parent.commands if parent else ()), public_command(self.command)])]
 
     def _budget(self, fit: Fit) -> str:
         count = self.processes.num_processes

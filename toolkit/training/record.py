@@ -37,6 +37,8 @@ class TrainedRecord(BaseModel):
     budget: str
     """In words, for the leaderboard: rows, epochs, steps, minutes and hardware."""
     recipe: dict[str, Any]
+    commands: list[str] = Field(default_factory=list)
+    """Those that made the weights, from the first stage on. They name files without their folders."""
     selection: dict[str, float] = Field(default_factory=dict)
     """The step whose weights were kept, and their held-out score."""
     example_keys: list[str] = Field(default_factory=list)

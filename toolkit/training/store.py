@@ -49,7 +49,7 @@ class UntrainedError(NotTrainedError):
 
     @property
     def remedy(self) -> str:
-        command = ["toolkit", "train", "--task", _argument(self.task), "--model", _argument(self.model)]
+        command = ["toolkit", "train", "--task", argument_for(self.task), "--model", argument_for(self.model)]
         command += ["--variant", Role.in_task(self.task).variant] if self.task.variants else []
         command += ["--split", SAMPLE] if self.split == SAMPLE else []
         return f"Add --train, or first run:\n  {shlex.join(command)}"
@@ -142,7 +142,7 @@ def trained_in(folder: Path) -> Trained | None:
     return Trained(folder, record) if record else None
 
 
-def _argument(spec: Spec) -> str:
+def argument_for(spec: Spec) -> str:
     """What names a spec on the command line: its file, unless it lies where names are looked up."""
     file = spec.locate(f"{spec.name}.yaml")
     looked_up = [Path.cwd() / kind for kind in ("tasks", "models")]

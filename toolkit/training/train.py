@@ -21,7 +21,7 @@ from toolkit.specs.task import Task
 from toolkit.training.exporting import export, refuse_occupied
 from toolkit.training.job import Job
 from toolkit.training.recipes import DEFAULT_RECIPE
-from toolkit.training.store import Trained
+from toolkit.training.store import Trained, argument_for
 
 
 def train(task: str | Path, model: str | Path, **options: Any) -> list[Trained]:
@@ -43,14 +43,22 @@ def train(task: str | Path, model: str | Path, **options: Any) -> list[Trained]:
         refuse_occupied(destination)
     changes = request.overrides.model
     spec = load_model(model, changes).for_training(changes, has_out=destination is not None)
-    results = train_model(task, spec, request)
+    results = train_model(task, spec, request, named=None if spec.folders else model)
     return export(results, destination) if destination and PartialState().is_main_process else results
 
 
 def train_model(
-    task: str | Path, model: Model, request: TrainRequest, *, own_seed_only: bool = False
+    task: str | Path,
+    model: Model,
+    request: TrainRequest,
+    *,
+    own_seed_only: bool = False,
+    named: str | Path | None = None,
 ) -> list[Trained]:
-    """With `own_seed_only`, a system builds on no stage or part that was trained with another seed."""
+    """With `own_seed_only`, a system builds on no stage or part that was trained with another seed.
+
+    `named` is what `--model` takes for a model that has no YAML file.
+    """
     assert model.trainer
     if not 0 <= request.seed < 2**32:
         raise InputError(f"--seed {request.seed}: choose one from 0 to {2**32 - 1}.")
@@ -63,6 +71,10 @@ def train_model(
     results: list[Trained] = []
     for member in members:
         split = request.split or member.data.default_split
+        variant = member.variant if member.variants else None
+        command = request.command_line(
+            "train", task=argument_for(member), model=named or argument_for(model), variant=variant
+        )
         for fold, rows, scored in _training_sets(member, split, request.fold, runtime):
             job = Job(
                 member,
@@ -75,6 +87,7 @@ def train_model(
                 overrides.recipe,
                 scored,
                 request.limit,
+                command=command,
             )
             results += resolve_name(model.trainer)(job)
     return results
