@@ -12,7 +12,8 @@ from tests.boards import edit_json
 from tests.files import read_jsonl, review_task, write
 from tests.servers import scripted_server  # noqa: F401
 from toolkit.answers import reading as answers
-from toolkit.scoring import measuring as evaluate
+from toolkit.scoring import samples
+from toolkit.scoring.interface import Inputs
 from toolkit.scoring.metrics.labels import Accuracy
 
 VERIFY = "leaderboard", "verify", "--no-download"
@@ -20,17 +21,24 @@ VERIFY = "leaderboard", "verify", "--no-download"
 
 @pytest.fixture(params=["reading", "metric"])
 def improve(request, monkeypatch, tmp_path):
-    """Makes this a later release, which reads "a grand" as 1000."""
+    """Makes this a later release, for which "a grand" is 1000."""
     monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "before"))
 
     def read(task, example, output, protocol):
         is_better = protocol == "default" and output == "a grand"
-        return "1000" if is_better else answers.read_answer(task, example, output, protocol)
+        return answers.read_output(task, example, "1000" if is_better else output, protocol)
+
+    def correct(inputs):
+        rows = zip(inputs.examples, inputs.predictions, strict=True)
+        return [read(inputs.task, row, each.output, inputs.protocol).answer == row.gold for row, each in rows]
 
     def release():
-        owner, name = (answers, "READING_VERSION") if request.param == "reading" else (Accuracy, "version")
-        monkeypatch.setattr(owner, name, getattr(owner, name) + 1)
-        monkeypatch.setattr(evaluate, "read_answer", read)
+        if request.param == "reading":
+            monkeypatch.setattr(answers, "READING_VERSION", answers.READING_VERSION + 1)
+            monkeypatch.setattr(samples, "read_output", read)
+        else:
+            monkeypatch.setattr(Accuracy, "version", Accuracy.version + 1)
+            monkeypatch.setattr(Inputs, "correct", correct)
         monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "after"))
 
     return release

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from toolkit.answers.interface import answer_type
-from toolkit.answers.reading import read_answers
 from toolkit.core.records import Example
 from toolkit.data.templates import render, variables
 from toolkit.display.pages import write_page
@@ -51,9 +50,9 @@ def report(run: RunLike, out: Path | str | None = None) -> Path:
     """
     run = up_to_date(complete_run(run))
     record, task, statistics = run.record, run.task(), run.statistics()
-    examples, predictions = run.examples(), run.predictions()
     shown = answer_type(task, record.protocol)
-    rows = read_answers(task, examples, predictions, record.protocol)
+    rows = run.answered()
+    examples, predictions = [row.example for row in rows], [row.prediction for row in rows]
     answers, outlines = [row.answer for row in rows], shown.outlines(rows)
     groups = {
         name: [render(template, e) or "(none)" for e in examples] for name, template in task.slices.items()

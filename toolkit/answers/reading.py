@@ -1,10 +1,9 @@
 """Finding the answer in what a model wrote."""
 
 import re
-from collections.abc import Sequence
 
-from toolkit.answers.interface import Answered, Reading, answer_type
-from toolkit.core.records import Example, Prediction, ScoringProtocol
+from toolkit.answers.interface import Reading, answer_type
+from toolkit.core.records import Example, ScoringProtocol
 from toolkit.core.thinking import answer_start
 from toolkit.data.templates import FILTERS
 from toolkit.specs.task import Task
@@ -36,10 +35,3 @@ def read_answer(
     task: Task, example: Example, output: str, protocol: ScoringProtocol = "default"
 ) -> str | None:
     return read_output(task, example, output, protocol).answer
-
-
-def read_answers(
-    task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], protocol: ScoringProtocol
-) -> list[Answered]:
-    pairs = zip(examples, predictions, strict=True)
-    return [Answered(row, each, read_answer(task, row, each.output, protocol)) for row, each in pairs]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 ScoringProtocol = Literal["default", "official"]
 Precision = Literal["float32", "bfloat16"]
+MAX_SAMPLES = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,12 @@ class Prediction:
     """Events that a run adds up: cut_prompts, capped_outputs, unknown_tokens, prompt_tokens..."""
     error: str | None = None
     """Why a server gave no output."""
+    samples: Sequence[str] | None = None
+    """All outputs, if there are several. `output` is the first."""
+
+    @property
+    def outputs(self) -> Sequence[str]:
+        return self.samples or (self.output,)
 
 
 @dataclass(frozen=True, slots=True)

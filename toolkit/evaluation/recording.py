@@ -15,7 +15,8 @@ from toolkit.runs.record import DataRecord, RunRecord, RunWarning
 from toolkit.runs.rescoring import with_folds_that_count
 from toolkit.runs.warnings import about_name, about_rules, as_warnings, find_warnings
 from toolkit.runs.writer import RunWriter, holds_same_run, identified
-from toolkit.scoring.measuring import check_metrics, score_predictions
+from toolkit.scoring.measuring import check_metrics, score_predictions, with_votes
+from toolkit.scoring.samples import read_samples
 from toolkit.specs.builtin import is_hidden, unhidden
 from toolkit.specs.lookup import load_metric
 from toolkit.specs.metric import Metric
@@ -93,16 +94,18 @@ def score_run(
     writer.complete(dataset.examples)
     record, examples = writer.record, with_folds_that_count(writer.record, dataset.examples)
     predictions = [writer.predictions[example.index] for example in examples]
+    readings = read_samples(task, examples, predictions, record.protocol)
     scores, statistics = score_predictions(
         task,
         examples,
         predictions,
-        metrics=metrics,
+        metrics=with_votes(task, metrics, len(readings)),
         protocol=record.protocol,
         runtime=replace(request.runtime, dtype=None),
         whole=dataset.whole,
+        readings=readings,
     )
     record = record.model_copy(update={"scores": scores, "warnings": writer.planned_warnings})
-    warnings = find_warnings(record, task, examples, predictions)
+    warnings = find_warnings(record, task, examples, readings[0])
     scores.notes += [warning.message for warning in warnings if warning.kind in _ALSO_NOTES]
-    return writer.save_scores(scores, statistics, warnings)
+    return writer.save_scores(scores, statistics, readings, warnings)

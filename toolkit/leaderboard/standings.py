@@ -33,6 +33,8 @@ class Figure:
     verified: bool = False
     n: int | None = None
     """The rows that it stands on, once it is recomputed."""
+    official: float | None = None
+    """The value under the official protocol, if that is another."""
 
     @property
     def interval(self) -> str:

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from toolkit.answers.interface import Answered, answer_type
-from toolkit.answers.reading import read_answers
 from toolkit.core.errors import InputError
 from toolkit.core.files import write_text
 from toolkit.data.templates import render_fields
@@ -30,9 +29,7 @@ def export(run: RunLike, out: str | Path) -> Path:
     }
     if not (exporter := exporters.get(out.suffix.lower())):
         raise InputError(f"{out}: a run of {task.name} is exported as {' or '.join(exporters)}.")
-    text = "".join(
-        f"{line}\n" for line in exporter(read_answers(task, run.examples(), run.predictions(), protocol))
-    )
+    text = "".join(f"{line}\n" for line in exporter(run.answered()))
     if out.exists() and out.read_bytes() != text.encode():
         raise InputError(f"{out} exists, with other content. Choose another name.")
     write_text(out, text)

@@ -4,12 +4,14 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from toolkit.answers import reading as answers
+from toolkit.answers.interface import Answered, Reading
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.files import read_text
 from toolkit.core.hashing import digest_file
@@ -18,6 +20,7 @@ from toolkit.data.examples import fingerprint
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.runs.signatures import older_rules, outdated_scores
 from toolkit.runs.warnings import OF_THE_OUTPUTS, find_warnings
+from toolkit.scoring.samples import Readings, read_samples
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
@@ -25,6 +28,7 @@ from toolkit.specs.task import Task
 RECORD = "run.json"
 PREDICTIONS = "predictions.jsonl"
 EXAMPLES = "examples.jsonl"
+READINGS = "readings.jsonl"
 STATISTICS = "statistics.npz"
 CHECKSUMS = "checksums.txt"
 _MAX_RECORD_BYTES = 50_000_000
@@ -36,6 +40,8 @@ class Run:
     record: RunRecord
     rescored: Statistics | None = field(default=None, compare=False)
     """In place of the folder's, if the record's scores were computed again."""
+    known_readings: Readings = field(default_factory=list, compare=False)
+    """Filled on first use, and shared with the runs that are made from this one."""
 
     def __repr__(self) -> str:
         record = self.record
@@ -67,6 +73,40 @@ class Run:
             raise self._changed(EXAMPLES)
         return examples
 
+    def readings(self, sample: int = 0) -> list[Reading]:
+        """Each row's `answer`, the `step` that found it and its `span` in the output, under today's rules.
+
+        Args:
+            sample: Which of a row's outputs, from 0.
+        """
+        if not 0 <= sample < len(found := self.all_readings()):
+            raise InputError(f"{self.folder} has no sample {sample}: it has {len(found)}, from 0.")
+        return found[sample]
+
+    def all_readings(self) -> Readings:
+        """By sample. The outputs are read again if the folder's readings are older, edited or absent."""
+        if not self.known_readings:
+            self.known_readings.extend(
+                self._stored_readings()
+                or read_samples(self.task(), self.examples(), self.predictions(), self.record.protocol)
+            )
+        return self.known_readings
+
+    def answered(self) -> list[Answered]:
+        """Each example with its prediction, and the answer of its first output."""
+        rows = zip(self.examples(), self.predictions(), self.readings(), strict=True)
+        return [Answered(example, prediction, reading.answer) for example, prediction, reading in rows]
+
+    def _stored_readings(self) -> Readings:
+        record, path = self.record, self.folder / READINGS
+        is_current = record.complete and record.scores.reading_version == answers.READING_VERSION
+        if not (is_current and has_hash(path, (record.hashes or {}).get(READINGS))):
+            return []
+        self._require_unchanged(PREDICTIONS, EXAMPLES)
+        rows = _read_lines(path, dict)
+        found = [Reading(row["answer"], row["step"], row["span"] and tuple(row["span"])) for row in rows]
+        return [found[sample :: record.scores.samples] for sample in range(record.scores.samples)]
+
     def statistics(self) -> Statistics:
         """What the scores were aggregated from. Refused if any file of the run was edited."""
         if self.rescored is not None:
@@ -91,7 +131,7 @@ class Run:
         return [*found, older_rules(older)] if older else found
 
     def find_warnings(self) -> list[RunWarning]:
-        return find_warnings(self.record, self.task(), self.examples(), self.predictions())
+        return find_warnings(self.record, self.task(), self.examples(), self.readings())
 
     def _require_unchanged(self, *files: str) -> None:
         hashes = {PREDICTIONS: self.record.scored_predictions, **(self.record.hashes or {})}
@@ -189,5 +229,21 @@ _LEFT_OUT: tuple[object, ...] = (None, {})
 def as_lines(rows: Iterable[Prediction | Example]) -> Iterator[bytes]:
     for row in rows:
         values = {name: value for name in row.__slots__ if (value := getattr(row, name)) not in _LEFT_OUT}
-        # A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape.
-        yield _encode(values).encode(errors="backslashreplace") + b"\n"
+        yield _as_bytes(f"{_encode(values)}\n")
+
+
+def reading_lines(indices: Iterable[int], readings: Readings) -> Iterator[bytes]:
+    """A line for each output. Answers repeat, so each is encoded once."""
+
+    @cache
+    def members(reading: Reading) -> bytes:
+        return _as_bytes(_encode(reading._asdict()).removeprefix("{"))
+
+    for index, *samples in zip(indices, *readings, strict=True):
+        for number, reading in enumerate(samples):
+            yield b'{"index": %d, "sample": %d, %s\n' % (index, number, members(reading))
+
+
+def _as_bytes(text: str) -> bytes:
+    # A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape.
+    return text.encode(errors="backslashreplace")

@@ -10,6 +10,7 @@ from toolkit.answers import reading as answers
 from toolkit.core.errors import InputError
 from toolkit.core.records import ScoringProtocol
 from toolkit.runs.record import RunRecord, RunWarning
+from toolkit.scoring.metrics.votes import votes_behind
 from toolkit.scoring.registry import metric_keys, signature
 from toolkit.specs.builtin import builtin_files
 from toolkit.specs.lookup import load_metric
@@ -21,7 +22,7 @@ def metric_behind(
 ) -> Metric | None:
     """The one that gives this key with this signature, or with a later version. It runs no user's code."""
     implementation = stored.partition("|")[0]
-    for metric in chain(_builtin_metrics(), own):
+    for metric in chain(_builtin_metrics(), votes_behind(key), own):
         if metric.implementation != implementation or metric.runs_user_code:
             continue
         if key in (metric_keys(metric) or ()) and _leads_to(

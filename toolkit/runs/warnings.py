@@ -7,9 +7,8 @@ the run is planned goes to `new_record` as `warnings`.
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from toolkit.answers.interface import answer_type
-from toolkit.answers.reading import read_answer
-from toolkit.core.records import Example, Prediction, ScoringProtocol
+from toolkit.answers.interface import Reading, answer_type
+from toolkit.core.records import Example, ScoringProtocol
 from toolkit.data.examples import SAMPLE
 from toolkit.data.templates import variables
 from toolkit.data.values import number_value, same_number
@@ -31,11 +30,11 @@ _NEARLY_ALL = 0.9
 
 
 def find_warnings(
-    record: RunRecord, task: Task, examples: Sequence[Example], predictions: Sequence[Prediction]
+    record: RunRecord, task: Task, examples: Sequence[Example], readings: Sequence[Reading]
 ) -> list[RunWarning]:
     """All that the run shows now, and those of its record that it cannot show."""
     rows, overlap, is_evaluated = record.n, record.overlap, record.source == "eval"
-    counts = Counter(record.counts)
+    counts, outputs = Counter(record.counts), rows * record.scores.samples
     filtered, refused, empty = counts["filtered_rows"], counts["refused_rows"], counts["empty_replies"]
     trained_on = f"{overlap.rows:,} of the scored rows"
     repeated = f"The task's own training rows repeat {trained_on}."
@@ -44,11 +43,11 @@ def find_warnings(
         "constant_prompt": about_template(task) if is_evaluated else [],
         "contaminated": _if(overlap.contaminated, f"Contaminated: the model was trained on {trained_on}."),
         "other_prompt": _other_prompt(record, task),
-        "capped": about_capped(counts, rows),
+        "capped": about_capped(counts, outputs),
         "cut_prompts": _if(
             2 * counts["cut_prompts"] > rows, "Most prompts lost text or demonstrations to the length limit."
         ),
-        "unreadable": about_unreadable(record.scores.unreadable_answers, rows),
+        "unreadable": about_unreadable(record.scores.unreadable_answers, outputs),
         "filtered_rows": _if(
             filtered, f"Rows that were filtered or declined count as wrong: {filtered:,} of {rows:,}."
         ),
@@ -67,7 +66,7 @@ def find_warnings(
         "unofficial_data": about_data(record.split, record.data.official),
         "missing_metric": [f"{name} is missing: {cause}" for name, cause in record.scores.missing.items()],
         "note": [*_if(overlap.rows and not overlap.contaminated, repeated), *record.scores.notes],
-        "respelt_numbers": _respelt_numbers(task, examples, predictions, record.protocol),
+        "respelt_numbers": _respelt_numbers(task, examples, readings, record.protocol),
     }
     inherited = () if is_evaluated else OF_THE_OUTPUTS
     recorded = _in_notes(record) if record.warnings is None else record.warnings
@@ -128,14 +127,14 @@ def about_data(split: str, is_official: bool | None) -> Iterator[str]:
         yield f"The data is not the official {split} split: do not compare with published scores."
 
 
-def about_capped(counts: Mapping[str, int], rows: int) -> Iterator[str]:
-    if counts.get("capped_outputs", 0) >= _NEARLY_ALL * rows:
+def about_capped(counts: Mapping[str, int], outputs: int) -> Iterator[str]:
+    if counts.get("capped_outputs", 0) >= _NEARLY_ALL * outputs:
         yield "Nearly all outputs reached the length cap, and may have been cut before their answer."
 
 
-def about_unreadable(unreadable: int, rows: int) -> Iterator[str]:
-    if 2 * unreadable > rows:
-        yield f"Most outputs have no readable answer, and count as wrong: {unreadable:,} of {rows:,}."
+def about_unreadable(unreadable: int, outputs: int) -> Iterator[str]:
+    if 2 * unreadable > outputs:
+        yield f"Most outputs have no readable answer, and count as wrong: {unreadable:,} of {outputs:,}."
 
 
 def _other_prompt(record: RunRecord, task: Task) -> Iterator[str]:
@@ -162,15 +161,14 @@ def _other_decoding(record: RunRecord, task: Task) -> Iterator[str]:
 
 
 def _respelt_numbers(
-    task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], protocol: ScoringProtocol
+    task: Task, examples: Sequence[Example], readings: Sequence[Reading], protocol: ScoringProtocol
 ) -> Iterator[str]:
     is_right = answer_type(task, protocol).is_right
     respelt = [
         (answer, example)
-        for example, prediction in zip(examples, predictions, strict=True)
-        if prediction.output != example.gold
+        for example, (answer, _, _) in zip(examples, readings, strict=True)
+        if answer
         and number_value(example.gold) is not None
-        and (answer := read_answer(task, example, prediction.output, protocol))
         and not is_right(answer, example.gold)
         and same_number(answer, example.gold)
     ]

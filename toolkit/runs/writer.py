@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from toolkit.answers import reading as answers
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.files import replacing, write_text
@@ -19,6 +20,7 @@ from toolkit.runs.folder import (
     CHECKSUMS,
     EXAMPLES,
     PREDICTIONS,
+    READINGS,
     RECORD,
     STATISTICS,
     Run,
@@ -26,8 +28,10 @@ from toolkit.runs.folder import (
     has_hash,
     load_run,
     read_predictions,
+    reading_lines,
 )
 from toolkit.runs.record import RunRecord, RunWarning
+from toolkit.scoring.samples import Readings
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
@@ -102,10 +106,17 @@ class RunWriter:
             scores=self.record.scores if scored == self.record.scored_predictions else Scores(),
         )
 
-    def save_scores(self, scores: Scores, statistics: Statistics, warnings: list[RunWarning]) -> Run:
+    def save_scores(
+        self, scores: Scores, statistics: Statistics, readings: Readings, warnings: list[RunWarning]
+    ) -> Run:
         statistics.save(self.folder / STATISTICS)
-        hashes = {**(self.record.hashes or {}), STATISTICS: digest_file(self.folder / STATISTICS)}
-        self.update(scores=scores, hashes=hashes, warnings=warnings)
+        self._write(READINGS, reading_lines(statistics.indices.tolist(), readings))
+        hashes = {name: digest_file(self.folder / name) for name in (STATISTICS, READINGS)}
+        self.update(
+            scores=scores.model_copy(update={"reading_version": answers.READING_VERSION}),
+            hashes=(self.record.hashes or {}) | hashes,
+            warnings=warnings,
+        )
         return Run(self.folder, self.record)
 
     def _write(self, name: str, lines: Iterable[bytes]) -> None:
@@ -147,7 +158,7 @@ def refuse_other_content(folder: Path, record: RunRecord) -> RunRecord | None:
         raise InputError(f"{folder} is a file. --out names a folder.")
     if not (folder / RECORD).exists():
         # Checked again, since another process may have begun the run in between.
-        taken = [name for name in (PREDICTIONS, EXAMPLES, STATISTICS) if (folder / name).exists()]
+        taken = [name for name in (PREDICTIONS, EXAMPLES, READINGS, STATISTICS) if (folder / name).exists()]
         if taken and not (folder / RECORD).exists():
             raise InputError(f"{folder} holds a {taken[0]} that is not a run's. Choose another --out.")
         return None

@@ -1,6 +1,6 @@
 """One key's numbers for each example, and how they add up to a score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -19,7 +19,8 @@ _NUMBERS_AT_ONCE = 1_000_000
 class Statistic:
     """Two numbers for each example.
 
-    `ratio`: what it earned, and out of how much. `macro_f1`: its gold and its predicted label.
+    `ratio`: what it earned, and out of how much. `macro_f1`: its gold and its predicted label, with
+    one more column for each further sample.
     `jackknife`: a ratio whose rows stand for blocks of examples, so that none has a score of its own.
     """
 
@@ -37,6 +38,14 @@ class Statistic:
     @classmethod
     def macro_f1(cls, gold: ArrayLike, predicted: ArrayLike) -> Self:
         return cls("macro_f1", _columns(gold, predicted))
+
+    @classmethod
+    def pooled(cls, samples: Sequence[Self]) -> Self:
+        """Scores the mean of these samples' scores, which are on the same examples."""
+        kind, rows = samples[0].kind, [sample.rows for sample in samples]
+        if kind == "macro_f1":
+            return cls(kind, np.column_stack([rows[0][:, 0], *(each[:, 1] for each in rows)]))
+        return cls(kind, np.mean(rows, axis=0))
 
     @property
     def n(self) -> int:
@@ -59,12 +68,16 @@ def ratio_weights(out_of: Floats, folds: Integers) -> Floats:
     return shares[folds]
 
 
-def macro_f1(pairs: Floats, folds: Integers, counts: Integers) -> Floats:
-    """The mean over folds of macro-F1, once for each row of `counts`: how often each pair occurs.
+def macro_f1(rows: Floats, folds: Integers, counts: Integers) -> Floats:
+    """The mean over folds and samples of macro-F1, once for each row of `counts`: how often each row occurs.
 
     A fold's labels are those in its gold or its predictions. An unreadable answer is a miss, not a label.
     """
-    gold, predicted = pairs.astype(np.int64).T
+    gold, *samples = rows.astype(np.int64).T
+    return np.mean([_macro_f1(gold, predicted, folds, counts) for predicted in samples], axis=0)
+
+
+def _macro_f1(gold: Integers, predicted: Integers, folds: Integers, counts: Integers) -> Floats:
     read = np.flatnonzero(predicted != NO_LABEL)
     # A label's F1 is the share of hits among its mentions, in the gold and in the predictions.
     pair = np.concatenate([np.arange(len(gold)), read])

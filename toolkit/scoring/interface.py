@@ -81,6 +81,12 @@ class Scorer(Strict):
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
         raise NotImplementedError
 
+    def measure_samples(self, samples: Sequence[Inputs]) -> dict[str, Statistic]:
+        """Each key's mean over the samples. A row stays one row, so intervals and tests are over rows."""
+        measured = [self.measure(sample) for sample in samples]
+        keys = dict.fromkeys(key for each in measured for key in each)
+        return {key: Statistic.pooled([each[key] for each in measured if key in each]) for key in keys}
+
     def settings(self) -> dict[str, Any]:
         """What the signature shows of the parameters. No local paths."""
         return self.model_dump(mode="json")

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toolkit.answers.reading import read_answer
+from toolkit.answers.interface import answer_type
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.scoring.aggregates import Statistic
-from toolkit.scoring.interface import Inputs, MetricUnavailableError
+from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
+from toolkit.scoring.metrics.votes import Votes, votes_metric
 from toolkit.scoring.registry import metric_keys, open_metric, signature, type_mismatch
-from toolkit.scoring.scores import Scores
+from toolkit.scoring.samples import Readings, by_sample, read_samples
+from toolkit.scoring.scores import Scores, if_different
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
@@ -34,6 +36,13 @@ def _check_keys(metrics: Sequence[Metric]) -> None:
                 )
 
 
+def with_votes(task: Task, metrics: Sequence[Metric], samples: int) -> list[Metric]:
+    """Several samples also get a vote, if answers are right or wrong. Two headlines are seldom the same."""
+    keys = {key for metric in metrics for key in metric_keys(metric) or ()}
+    has_votes = samples > 1 and (answer_type(task).is_short or "accuracy" in keys)
+    return [*metrics, votes_metric(samples)] if has_votes and f"maj_at_{samples}" not in keys else [*metrics]
+
+
 def score_predictions(
     task: Task,
     examples: Sequence[Example],
@@ -43,26 +52,47 @@ def score_predictions(
     protocol: ScoringProtocol,
     runtime: Runtime,
     whole: Sequence[Example] | None = None,
+    readings: Readings | None = None,
 ) -> tuple[Scores, Statistics]:
-    """Score one prediction for each example. `whole` is the complete split, if the examples are a part."""
+    """Score one prediction for each example.
+
+    `whole` is the complete split, if the examples are a part. `readings` are the outputs', if they are known.
+    """
     _check_keys(metrics)
     paired = _in_order(examples, predictions)
-    answers = [read_answer(task, e, p.output, protocol) for e, p in zip(examples, paired, strict=True)]
-    inputs = Inputs(task, examples, paired, answers, whole or examples, protocol, runtime)
 
-    scores = Scores(unreadable_answers=answers.count(None))
+    def inputs(rules: ScoringProtocol, known: Readings | None = None) -> list[Inputs]:
+        found = zip(by_sample(paired), known or read_samples(task, examples, paired, rules), strict=True)
+        return [
+            Inputs(task, examples, sample, [each.answer for each in read], whole or examples, rules, runtime)
+            for sample, read in found
+        ]
+
+    samples = inputs(protocol, readings)
+    official = _Official(samples, inputs("official")) if protocol != "official" else None
+    scores = Scores(
+        unreadable_answers=sum(each.answers.count(None) for each in samples), samples=len(samples)
+    )
     by_key: dict[str, Statistic] = {}
+    official_by_key: dict[str, Statistic] = {}
     # Known keys go first, so that a user's function cannot take one from a built-in metric.
     distinct = [metric for place, metric in enumerate(metrics) if metric not in metrics[:place]]
     for metric in sorted(distinct, key=lambda metric: metric_keys(metric) is None):
+        # One scorer serves all samples and both protocols, so that it loads its model once.
+        scorer = open_metric(metric)
         try:
-            measured = _measure(metric, inputs)
+            # A stored run may name such a metric, and must not lose its other scores.
+            if cause := type_mismatch(metric, task.answer.type):
+                raise MetricUnavailableError(cause)
+            measured = _measure(scorer, samples)
             if taken := sorted(measured.keys() & by_key.keys()):
                 raise MetricUnavailableError(f"Another metric already yields '{taken[0]}'.")
         except MetricUnavailableError as error:
             scores.missing[metric.name] = str(error)
             continue
         by_key |= measured
+        if official and not metric.runs_user_code:
+            official_by_key |= official.measure(scorer)
         scores.signatures |= dict.fromkeys(
             measured, signature(metric, protocol, has_options=bool(task.answer.options))
         )
@@ -71,10 +101,43 @@ def score_predictions(
 
     indices = np.array([example.index for example in examples], dtype=np.int64)
     folds = np.array([example.fold or 0 for example in examples], dtype=np.int64)
-    statistics = Statistics(indices, folds, by_key)
+    statistics, by_official = Statistics(indices, folds, by_key), Statistics(indices, folds, official_by_key)
     scores.metrics = {key: statistics.score(key) for key in by_key}
-    scores.notes = list(dict.fromkeys(inputs.notes))
+    for key, score in scores.metrics.items():
+        if key in by_official:
+            score.official = if_different(by_official.value(key), score.value)
+    scores.notes = _notes(samples)
     return scores, statistics
+
+
+class _Official:
+    """Scores under the official protocol, computed only where they can differ from ours."""
+
+    def __init__(self, ours: Sequence[Inputs], official: Sequence[Inputs]) -> None:
+        self._samples = official
+        self._is_alike = all(
+            one.answers == other.answers and one.correct() == other.correct()
+            for one, other in zip(ours, official, strict=True)
+        )
+
+    def measure(self, scorer: Scorer) -> dict[str, Statistic]:
+        # Samples that are all wrong can still be pooled otherwise.
+        if self._is_alike and not scorer.depends_on_protocol and not isinstance(scorer, Votes):
+            return {}
+        try:
+            return _measure(scorer, self._samples)
+        except MetricUnavailableError:
+            return {}
+
+
+def _notes(samples: Sequence[Inputs]) -> list[str]:
+    """One that does not hold for every sample names its own."""
+    notes = (
+        note if all(note in other.notes for other in samples) else f"Sample {number}: {note}"
+        for number, sample in enumerate(samples)
+        for note in sample.notes
+    )
+    return list(dict.fromkeys(notes))
 
 
 def _in_order(examples: Sequence[Example], predictions: Sequence[Prediction]) -> list[Prediction]:
@@ -89,13 +152,8 @@ def _in_order(examples: Sequence[Example], predictions: Sequence[Prediction]) ->
         raise InputError(f"There is no prediction for row {error.args[0]}.") from None
 
 
-def _measure(metric: Metric, inputs: Inputs) -> dict[str, Statistic]:
-    # A stored run may name such a metric, and must not lose its other scores.
-    if cause := type_mismatch(metric, inputs.task.answer.type):
-        raise MetricUnavailableError(cause)
-    measured = {
-        key: found for key, found in open_metric(metric).measure(inputs).items() if not found.is_empty
-    }
+def _measure(scorer: Scorer, samples: Sequence[Inputs]) -> dict[str, Statistic]:
+    measured = {key: found for key, found in scorer.measure_samples(samples).items() if not found.is_empty}
     if not measured:
         raise MetricUnavailableError("It applies to none of these examples.")
     for key, statistic in measured.items():

@@ -58,6 +58,9 @@ def _test_ratio(a: Floats, b: Floats, folds: Integers, delta: float) -> tuple[tu
 
 
 def _test_macro_f1(a: Floats, b: Floats, folds: Integers, delta: float) -> tuple[tuple[float, float], float]:
+    # Repeating a side's samples leaves its mean as it is, and gives both sides as many.
+    samples = math.lcm(a.shape[1] - 1, b.shape[1] - 1)
+    a, b = (rows[:, [0, *(1 + np.arange(samples) % (rows.shape[1] - 1))]] for rows in (a, b))
     first, counts = distinct_rows(np.hstack([a, b]), folds)
     both, both_folds = np.vstack([a[first], b[first]]), np.tile(folds[first], 2)
 

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,11 +55,11 @@ class Statistics:
         return Score(value=PERCENT * value, low=PERCENT * low, high=PERCENT * high, n=self[key].n)
 
     def per_example(self, key: str) -> Floats:
-        """Each example's own score, NaN if it has none. For macro-F1, whether its label is right."""
+        """Each example's own score, NaN if it has none. For macro-F1, how often its label is right."""
         statistic = self[key]
-        first, second = statistic.rows.T
         if statistic.kind == "macro_f1":
-            return np.where(first == second, float(PERCENT), 0.0)
+            return PERCENT * np.mean(statistic.rows[:, :1] == statistic.rows[:, 1:], axis=1)
+        first, second = statistic.rows.T
         scored = (second > 0) & (statistic.kind == "ratio")
         return PERCENT * np.divide(first, second, out=np.full(len(self), np.nan), where=scored)
 
@@ -77,6 +77,11 @@ class Statistics:
 
     def save(self, path: Path) -> None:
         statistics = self.by_key.values()
+        further: dict[str, Any] = {
+            f"samples_{place}": each.rows[:, 2:]
+            for place, each in enumerate(statistics)
+            if each.rows.shape[1] > 2
+        }
         with replacing(path) as partial, partial.open("wb") as file:
             np.savez_compressed(
                 file,
@@ -85,7 +90,8 @@ class Statistics:
                 folds=self.folds,
                 keys=np.array(self.keys(), dtype=str),
                 kinds=np.array([statistic.kind for statistic in statistics], dtype=str),
-                rows=np.array([statistic.rows for statistic in statistics]),
+                rows=np.array([statistic.rows[:, :2] for statistic in statistics]),
+                **further,
             )
 
     @classmethod
@@ -96,7 +102,11 @@ class Statistics:
                     raise ValueError(f"over the limit of {_MAX_BYTES:,} bytes")
                 if (version := saved["format_version"].item()) != FORMAT_VERSION:
                     raise ValueError(f"format version {version}, where this toolkit reads {FORMAT_VERSION}")
-                found = zip(saved["keys"].tolist(), saved["kinds"].tolist(), saved["rows"], strict=True)
+                whole = (
+                    np.hstack([rows, saved[name]]) if (name := f"samples_{place}") in saved else rows
+                    for place, rows in enumerate(saved["rows"])
+                )
+                found = zip(saved["keys"].tolist(), saved["kinds"].tolist(), whole, strict=True)
                 loaded = cls(
                     saved["indices"],
                     saved["folds"],
@@ -111,6 +121,8 @@ class Statistics:
 
     def _check(self) -> None:
         for key, statistic in self.by_key.items():
-            fits = statistic.rows.shape == (len(self), 2) and self.folds.shape == self.indices.shape
+            rows, columns = statistic.rows.shape
+            is_wide_enough = columns >= 2 if statistic.kind == "macro_f1" else columns == 2
+            fits = rows == len(self) and is_wide_enough and self.folds.shape == self.indices.shape
             if not (fits and statistic.kind in get_args(Kind) and np.isfinite(statistic.rows).all()):
                 raise ValueError(f"'{key}' is damaged")

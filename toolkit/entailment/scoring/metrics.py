@@ -107,7 +107,7 @@ class BleurtIntermediates(_Intermediates, ModelScorer):
     def load(self, pairs: Sequence[Pair], runtime: Runtime) -> ScorePairs:
         from toolkit.scoring.metrics.networks import PairRater
 
-        rater = PairRater("BLEURT", self.checkpoint(), runtime)
+        rater = self.network(PairRater, "BLEURT", runtime)
         return lambda chunk: [[score] for score in rater.rate(chunk)]
 
     def judge(self, pairs: Sequence[Pair], inputs: Inputs) -> Sequence[float]:

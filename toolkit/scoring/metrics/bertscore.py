@@ -49,7 +49,7 @@ class BertScore(ModelScorer):
     def load(self, pairs: Sequence[Pair], runtime: Runtime) -> ScorePairs:
         from toolkit.scoring.metrics.networks import TokenEncoder
 
-        encoder = TokenEncoder("BERTScore", self.checkpoint(), runtime, num_hidden_layers=self.layer)
+        encoder = self.network(TokenEncoder, "BERTScore", runtime, num_hidden_layers=self.layer)
         return lambda chunk: _match_greedily(chunk, encoder)
 
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from toolkit.backends.checkpoints import weights_identity
 from toolkit.core.cache import cached
@@ -22,6 +22,7 @@ class Pair(NamedTuple):
     candidate: str
 
 
+Network = TypeVar("Network")
 ScorePairs = Callable[[Sequence[Pair]], list[list[float]]]
 
 
@@ -38,6 +39,12 @@ class ModelScorer(Scorer):
 
     model: Reference
     """A folder, or a hub id with an optional `@revision`."""
+    _network: Any = None
+
+    def network(self, kind: Callable[..., Network], name: str, runtime: Runtime, **options: Any) -> Network:
+        """Made once, and kept for further samples and the other protocol."""
+        self._network = self._network or kind(name, self.checkpoint(), runtime, **options)
+        return self._network
 
     def checkpoint(self) -> TransformersModel:
         weights, _, revision = (

@@ -5,7 +5,7 @@ import string
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from toolkit.core.records import Runtime
 from toolkit.scoring.aggregates import Floats, Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError
 from toolkit.scoring.metrics.model_based import ModelScorer, Pair, ScorePairs, trimmed_pairs
-from toolkit.specs.local_models import TransformersModel
+
+if TYPE_CHECKING:
+    from toolkit.scoring.metrics.networks import TokenEncoder
 
 _PUNCTUATION = frozenset(string.punctuation)
 
@@ -34,7 +36,9 @@ class MoverScore(ModelScorer):
         return ("moverscore",)
 
     def load(self, pairs: Sequence[Pair], runtime: Runtime) -> ScorePairs:
-        return _Mover(pairs, self.checkpoint(), runtime).move
+        from toolkit.scoring.metrics.networks import TokenEncoder
+
+        return _Mover(pairs, self.network(TokenEncoder, "MoverScore", runtime)).move
 
     def measure(self, inputs: Inputs) -> dict[str, Statistic]:
         pairs = trimmed_pairs(inputs)
@@ -58,10 +62,8 @@ class MoverScore(ModelScorer):
 
 
 class _Mover:
-    def __init__(self, pairs: Sequence[Pair], checkpoint: TransformersModel, runtime: Runtime) -> None:
-        from toolkit.scoring.metrics.networks import TokenEncoder
-
-        self._encoder = TokenEncoder("MoverScore", checkpoint, runtime)
+    def __init__(self, pairs: Sequence[Pair], encoder: "TokenEncoder") -> None:
+        self._encoder = encoder
         self._encoder.refuse_unreadable([pair.reference for pair in pairs])
         tokenizer = self._encoder.tokenizer
         self._ignored = {tokenizer.cls_token_id, tokenizer.sep_token_id} | {
