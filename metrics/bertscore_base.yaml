@@ -6,3 +6,7 @@ parameters:
   layer: 10
   baseline: [0.8146725, 0.8146619, 0.814463]
   prefix: bertscore_base
+names:
+  bertscore_base_precision: BERTScore P (base)
+  bertscore_base_recall: BERTScore R (base)
+  bertscore_base_f1: BERTScore F1 (base)

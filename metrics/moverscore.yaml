@@ -3,3 +3,5 @@ citation: "Zhao et al. 2019, MoverScore: Text Generation Evaluating with Context
 implementation: moverscore
 parameters:
   model: distilbert/distilbert-base-uncased@12040accade4e8a0f71eabdb258fecc2e7e948be
+names:
+  moverscore: MoverScore

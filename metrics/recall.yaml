@@ -2,3 +2,5 @@ description: The share of a proof's gold leaves among the first 25 retrieved fac
 implementation: recall
 parameters:
   k: 25
+names:
+  recall_at_25: Recall@25

@@ -1,2 +1,4 @@
 description: The share of well-formed proofs, which the official EntailmentBank metrics never check.
 implementation: validity
+names:
+  valid_proofs: Valid proofs

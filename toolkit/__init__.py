@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from toolkit.analysis.comparison import compare as compare
+    from toolkit.analysis.every_eval_ever import export_every_eval_ever as export_every_eval_ever
     from toolkit.analysis.gate import check as check
     from toolkit.analysis.reporting import report as report
     from toolkit.core.errors import InputError as InputError
@@ -34,6 +35,7 @@ _MODULES = {
     "evaluate_all": "evaluation.evaluate",
     "score": "evaluation.score",
     "export": "runs.exporting",
+    "export_every_eval_ever": "analysis.every_eval_ever",
     "Run": "runs.folder",
     "load_run": "runs.folder",
     "train": "training.train",

@@ -6,10 +6,13 @@ from typing import Literal
 
 from toolkit.analysis.comparison import Change, Comparison
 from toolkit.analysis.sides import Side
-from toolkit.display.tables import Cell, Table, WarnedCell, one_line
+from toolkit.answers.reading import read_answer
+from toolkit.display.tables import SIGNIFICANT, Cell, Table, WarnedCell, one_line
+from toolkit.scoring.names import readable_names
 
 CHANGE_COLUMNS = ("difference", "95% interval", "p", "fixed", "broken")
 _EXCERPT = 100
+_ALPHA = 0.05
 
 
 def change_cells(change: Change) -> list[Cell]:
@@ -24,7 +27,42 @@ def change_cells(change: Change) -> list[Cell]:
 
 def score_tables(comparisons: Sequence[Comparison]) -> list[Table]:
     """One for each baseline. Under each metric stand the baseline, then the runs."""
-    return [_score_table(list(group)) for _, group in groupby(comparisons, lambda each: each.baseline)]
+    return [_score_table(group) for group in _by_baseline(comparisons)]
+
+
+def paper_tables(comparisons: Sequence[Comparison]) -> list[Table]:
+    """One for each baseline, with the systems down and the metrics across."""
+    return [_paper_table(group) for group in _by_baseline(comparisons)]
+
+
+def _by_baseline(comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
+    return [list(group) for _, group in groupby(comparisons, lambda each: each.baseline)]
+
+
+def _paper_table(comparisons: Sequence[Comparison]) -> Table:
+    baseline = comparisons[0].baseline
+    columns = {key: change for each in comparisons for key, change in each.changes.items()}
+    names = readable_names(columns, baseline.metric_references)
+    header = [
+        key_with_rows(names[key] + " ↓" * change.lower_is_better, change, baseline.rows.count)
+        for key, change in columns.items()
+    ]
+    rows: list[list[Cell]] = [[_system_cell(baseline), *(change.baseline for change in columns.values())]]
+    rows += [
+        [_system_cell(each.run), *(_marked(each.changes.get(key)) for key in columns)] for each in comparisons
+    ]
+    legend = (
+        f"* Differs from {baseline.name} at p < {_ALPHA}, in a two-sided paired test of that score alone."
+    )
+    return Table(["System", *header], rows, str(baseline.rows), [legend])
+
+
+def _system_cell(side: Side) -> Cell:
+    return WarnedCell(side.name, side.name, side.warnings)
+
+
+def _marked(change: Change | None) -> Cell:
+    return f"{change.value:.2f}{SIGNIFICANT if change.p < _ALPHA else ''}" if change else None
 
 
 def _score_table(comparisons: Sequence[Comparison]) -> Table:
@@ -73,18 +111,23 @@ def flat_table(comparisons: Sequence[Comparison]) -> Table:
 
 
 def example_table(comparison: Comparison, key: str, kind: Literal["fixed", "broken"], most: int) -> Table:
-    """The rows that changed most, with the gold and both outputs."""
+    """The rows that changed most, with the gold and the answer that was read from each output."""
+    baseline, run = comparison.baseline, comparison.run
     change = comparison.changes[key]
     indices = change.fixed if kind == "fixed" else change.broken
     rows: list[list[Cell]] = []
     for index in indices[:most]:
-        position = int(comparison.run.statistics.indices.searchsorted(index))
-        texts = (
-            comparison.run.gold(position),
-            comparison.baseline.output(position),
-            comparison.run.output(position),
-        )
-        rows.append([index, *(one_line(text, _EXCERPT) for text in texts)])
+        position = int(run.statistics.indices.searchsorted(index))
+        golds = dict.fromkeys(side.example(position).gold for side in (baseline, run))
+        # A perturbed row has a gold of its own.
+        gold = ", then ".join(one_line(text, _EXCERPT) for text in golds)
+        rows.append([index, gold, _answer(baseline, position), _answer(run, position)])
     count = f"{len(rows):,} of {len(indices):,}" if len(rows) < len(indices) else f"{len(rows):,}"
-    title = f"{kind.capitalize()} by {comparison.run.name} ({comparison.run.rows.task}, {key}): {count}"
+    title = f"{kind.capitalize()} by {run.name} ({run.rows.task}, {key}): {count}"
     return Table(["row", "gold", "baseline", "run"], rows, title)
+
+
+def _answer(side: Side, position: int) -> str:
+    output = side.output(position)
+    answer = read_answer(side.task, side.example(position), output, side.protocol)
+    return one_line(f"(no answer) {output}" if answer is None else answer, _EXCERPT)

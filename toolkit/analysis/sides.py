@@ -47,8 +47,8 @@ class Side:
     scores: Scores
     statistics: Statistics
     examples: Callable[[], Sequence[Example]]
-    gold: Callable[[int], str]
-    """Of the row at this position."""
+    example: Callable[[int], Example]
+    """The row at this position."""
     output: Callable[[int], str]
     task: Task
     """As it read the outputs."""
@@ -56,6 +56,8 @@ class Side:
     protocol: ScoringProtocol = "default"
     setup: Mapping[str, Any] = field(default_factory=dict)
     """What is known of how the outputs were made: the variant, model, prompt and decoding."""
+    metric_references: Sequence[str] = ()
+    """The names or files of its metrics, if they may be other than the built-in ones."""
 
     @classmethod
     def of_run(cls, run: Run, keys: Collection[str] | None = None) -> Self:
@@ -76,12 +78,13 @@ class Side:
             scores=record.scores,
             statistics=run.statistics(),
             examples=run.examples,
-            gold=_reader(run.folder / EXAMPLES, "gold"),
-            output=_reader(run.folder / PREDICTIONS, "output"),
+            example=_reader(run.folder / EXAMPLES, lambda line: Example(**line)),
+            output=_reader(run.folder / PREDICTIONS, lambda line: line["output"]),
             warnings=run.warnings(),
             protocol=record.protocol,
             task=task,
             setup=setup,
+            metric_references=record.given("--metric") or task.metrics,
         )
 
     @classmethod
@@ -112,7 +115,7 @@ class Side:
             scores=rescored.scores,
             statistics=rescored.statistics,
             examples=lambda: examples,
-            gold=like.gold,
+            example=like.example,
             output=lambda position: rescored.predictions[position].output,
             warnings=warnings_of(record, rescored),
             protocol=record.reading.protocol,
@@ -166,16 +169,16 @@ def require_same_rows(paths: Sequence[Path], first: Coverage, second: Coverage) 
     require_same("number of rows", paths, [first.count, second.count])
 
 
-def _reader(path: Path, key: str) -> Callable[[int], str]:
+def _reader(path: Path, parse: Callable[[Any], Any]) -> Callable[[int], Any]:
     """Parses only the lines that are asked for. Parsing 60,000 would take longer than the rest of `check`."""
 
     @cache
     def lines() -> list[bytes]:
         return path.read_bytes().split(b"\n")
 
-    def read(position: int) -> str:
+    def read(position: int) -> Any:
         try:
-            return json.loads(lines()[position])[key]
+            return parse(json.loads(lines()[position]))
         except (IndexError, KeyError, TypeError, ValueError):
             raise ToolkitError(f"{path}, line {position + 1} is damaged. Score the run again.") from None
 

@@ -11,7 +11,7 @@ from toolkit.cli import options
 from toolkit.cli.output import out as stdout
 from toolkit.cli.output import print_json
 from toolkit.core.console import say
-from toolkit.core.errors import ToolkitError
+from toolkit.core.errors import InputError, ToolkitError
 from toolkit.display.tables import Format, one_line
 
 if TYPE_CHECKING:
@@ -79,7 +79,9 @@ def evaluate(
 
 def score(
     task: options.TaskName,
-    predictions: Annotated[Path, typer.Option(help="One output a line, or a JSON, JSON Lines or CSV file.")],
+    predictions: Annotated[
+        Path, typer.Option(help="One output a line, a table, or a log of lm-eval or Inspect.")
+    ],
     split: options.Split = None,
     variant: options.Variant = None,
     fold: options.Fold = None,
@@ -107,12 +109,25 @@ def score(
 
 def export(
     run: Annotated[Path, typer.Argument(help="A run folder.")],
-    out: Annotated[Path, typer.Option(help="A .txt or .json file; for proofs, .tsv or .jsonl.")],
+    out: Annotated[
+        Path,
+        typer.Option(help=".csv or .parquet. For the official scorer .txt or .json; proofs, .tsv or .jsonl."),
+    ],
+    every_eval_ever: Annotated[
+        bool, typer.Option("--every-eval-ever", help="Write that schema's files, in the folder --out.")
+    ] = False,
+    model_id: Annotated[str | None, typer.Option(help="For Every Eval Ever: DEVELOPER/MODEL.")] = None,
+    organization: Annotated[str | None, typer.Option(help="For Every Eval Ever: who ran it.")] = None,
 ) -> None:
-    """Write a run in the input format of the official scorer."""
-    from toolkit.runs import exporting
+    """Write a run's rows with their answers and scores, or its answers for the official scorer."""
+    import toolkit
 
-    say(f"Wrote {exporting.export(run, out)}")
+    if every_eval_ever:
+        say(f"Wrote {toolkit.export_every_eval_ever(run, out, model_id=model_id, organization=organization)}")
+    elif model_id or organization:
+        raise InputError("--model-id and --organization are for --every-eval-ever.")
+    else:
+        say(f"Wrote {toolkit.export(run, out)}")
 
 
 def _show_run(run: "Run", style: Format, as_json: bool) -> None:

@@ -36,3 +36,9 @@ def _parse(text: str) -> Fraction | None:
     if _WITH_POINT.fullmatch(text) or _FRACTION.fullmatch(text):
         return Fraction(text.replace(",", ""))
     return Fraction(text.replace(",", ".")) if _WITH_COMMA.fullmatch(text) else None
+
+
+def spreadsheet_text(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula. A number such as -5 is none."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and number_value(text) is None
+    return f"'{text}" if is_formula else text

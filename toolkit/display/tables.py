@@ -14,6 +14,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from toolkit.core.console import printable
+from toolkit.data.values import spreadsheet_text
 
 if TYPE_CHECKING:
     from toolkit.runs.record import RunWarning
@@ -22,15 +23,18 @@ Format = Literal["table", "markdown", "csv", "latex"]
 Value = str | int | float | None
 """A float is shown with two decimals, but in full in CSV. None is an empty cell."""
 
-_FIGURE = re.compile(r"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=n]*")
+SIGNIFICANT = "∗"
+"""After a figure. In LaTeX it takes no room, so that the digits stay in line."""
+
+_FIGURE = re.compile(rf"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=n{SIGNIFICANT}]*")
 _NARROWEST = 6
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "†": r"$\dagger$", "…": r"\ldots{}"}
+    | {SIGNIFICANT: r"\rlap{$^*$}", "↓": r"$\downarrow$"}
     | {"[": "{[}", "]": "{]}", "*": "{*}"}  # after \\ these would be read as its arguments
 )
 
@@ -185,8 +189,4 @@ def _text(cell: Value) -> str:
 
 
 def _spreadsheet_cell(cell: Value) -> Value:
-    if not isinstance(cell, str):
-        return cell
-    text = one_line(cell)
-    is_formula = text.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
-    return f"'{text}" if is_formula else text
+    return spreadsheet_text(one_line(cell)) if isinstance(cell, str) else cell

@@ -1,4 +1,4 @@
-"""Writing a run in the input formats of the official scorers."""
+"""Writing a run as a table of its rows, or in the input format of an official scorer."""
 
 import json
 from collections.abc import Sequence
@@ -7,33 +7,50 @@ from pathlib import Path
 
 from toolkit.answers.interface import Answered, answer_type
 from toolkit.core.errors import InputError
-from toolkit.core.files import write_text
+from toolkit.core.files import replacing
 from toolkit.data.templates import render_fields
-from toolkit.runs.folder import RunLike, complete_run
+from toolkit.runs.folder import Run, RunLike, complete_run
 from toolkit.runs.importing.columns import answer_column, answer_field
+from toolkit.runs.rows import as_csv, as_parquet
 from toolkit.specs.task import Task
+
+_TABLES = {".csv": as_csv, ".parquet": as_parquet}
 
 
 def export(run: RunLike, out: str | Path) -> Path:
-    """Write a run's answers in the input format of the task's official scorer, and return the file's path.
+    """Write a run to one file, and return its path.
 
     Args:
         run: A run, or its folder.
-        out: A new file, whose suffix chooses the format.
+        out: A new file. A .csv or .parquet file gets a row for each example, with its answer and scores. Any
+            other gets the answers, in the input format of the task's official scorer.
     """
     run, out = complete_run(run), Path(out)
+    table = _TABLES.get(out.suffix.lower())
+    write_new(out, table(run) if table else _for_official_scorer(run, out))
+    return out
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """Never in place of other content."""
+    if path.exists() and path.read_bytes() != content:
+        raise InputError(f"{path} exists, with other content. Choose another name.")
+    with replacing(path) as file:
+        file.write_bytes(content)
+
+
+def _for_official_scorer(run: Run, out: Path) -> bytes:
     task, protocol = run.task(), run.record.protocol
     exporters = answer_type(task, protocol).exporters() or {
         ".txt": _lines,
         ".json": partial(_filled_rows, task),
     }
     if not (exporter := exporters.get(out.suffix.lower())):
-        raise InputError(f"{out}: a run of {task.name} is exported as {' or '.join(exporters)}.")
-    text = "".join(f"{line}\n" for line in exporter(run.answered()))
-    if out.exists() and out.read_bytes() != text.encode():
-        raise InputError(f"{out} exists, with other content. Choose another name.")
-    write_text(out, text)
-    return out
+        raise InputError(
+            f"{out}: a run of {task.name} is exported as {' or '.join(exporters)}, "
+            f"or with its scores as {' or '.join(_TABLES)}."
+        )
+    return "".join(f"{line}\n" for line in exporter(run.answered())).encode(errors="backslashreplace")
 
 
 def _lines(rows: Sequence[Answered]) -> list[str]:

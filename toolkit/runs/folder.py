@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -24,6 +24,9 @@ from toolkit.scoring.samples import Readings, read_samples
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
+
+if TYPE_CHECKING:
+    import pandas
 
 RECORD = "run.json"
 PREDICTIONS = "predictions.jsonl"
@@ -118,6 +121,12 @@ class Run:
             if key not in statistics or not math.isclose(score.value, statistics.value(key), abs_tol=1e-6):
                 raise self._changed(f"{RECORD} or {STATISTICS}")
         return statistics
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each example, with its answer and scores: the table that `export` writes as .csv."""
+        from toolkit.runs.rows import arrow_table
+
+        return arrow_table(self).to_pandas()
 
     def warnings(self) -> list[RunWarning]:
         """What a reader of its scores should know."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from toolkit.core.records import ScoringProtocol
+from toolkit.data.perturbations import PerturbationRecord
 from toolkit.scoring.scores import Scores
 
 
@@ -64,6 +65,8 @@ class RunRecord(BaseModel):
     """A record for each trained part or fold, without its example keys."""
     overlap: Overlap = Overlap()
     data: DataRecord
+    """Of the rows before any perturbation."""
+    perturbation: PerturbationRecord | None = Field(default=None, exclude_if=lambda record: record is None)
     plan: dict[str, int] = Field(default_factory=dict)
     versions: dict[str, str]
     hardware: dict[str, Any]

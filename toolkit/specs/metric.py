@@ -13,6 +13,8 @@ class Metric(Spec):
     parameters: dict[str, Any] = Field(default_factory=dict)
     """A function and an `evaluate` metric get these as keyword arguments."""
     higher_is_better: bool = True
+    names: dict[str, str] = Field(default_factory=dict)
+    """What a paper's table calls its keys, such as {rouge1: ROUGE-1}."""
     keys: tuple[str, ...] = ()
     """Which results of a function or an `evaluate` metric to report. By default, every number."""
     scale: FiniteFloat = Field(default=100, gt=0)
