@@ -27,6 +27,15 @@ slices:
   steps: "{{ proof.count(' -> ') }}"
 recipes:
   default: {}
+defaults_for:
+  base:
+    prompt: {demonstrations: {k: 3}}
+    generation: {stop: ["\n\n", "\nHypothesis:"]}
+  chat:
+    prompt:
+      answer_format: Reply with the proof alone.
+      demonstrations: {k: 3}
+    generation: {max_new_tokens: 1024, stop: []}
 variant: instruction
 variants:
   instruction: {}
@@ -36,3 +45,21 @@ variants:
       template: >-
         $hypothesis$ = {{ hypothesis }} ;
         $context$ ={% for id, sentence in context.items() %} {{ id }}: {{ sentence }}{% endfor %}
+  demonstrations:
+    prompt: {demonstrations: {k: 3}}
+  cot:
+    prompt:
+      template: |-
+        Hypothesis: {{ hypothesis }}
+        {% for id, sentence in context.items() %}
+        {{ id }}: {{ sentence }}
+        {% endfor %}
+      answer_format: Work out step by step what follows from which sentences. End with "Proof:" and the proof.
+      target: "Proof: {{ gold }}"
+      # They would show a proof without any reasoning before it.
+      demonstrations: {k: 0}
+    answer: {marker: "Proof:"}
+    generation: {max_new_tokens: 2048}
+    defaults_for:
+      base:
+        generation: {stop: ["\nHypothesis:"]}

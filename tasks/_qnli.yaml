@@ -43,6 +43,13 @@ answer: {gold: "{{ label }}", labels: [entailment, contradiction, neutral]}
 generation: {max_new_tokens: 20}
 recipes:
   paper: {epochs: 30, learning_rate: 5e-7, batch_size: 10, dropout: true}
+defaults_for:
+  chat:
+    prompt:
+      answer_format: >-
+        Start your reply with "The relation is" and one of:
+        {{ options.strip(' ?').lower().split(' or ') | join(', ') }}.
+    generation: {max_new_tokens: 256}
 variants:
   instruction: {}
   demonstrations:
@@ -61,3 +68,14 @@ variants:
       shorten: premise_digits
   digits_demonstrations:
     prompt: {<<: *digits, demonstrations: {k: 3}}
+  cot:
+    prompt:
+      template: |-
+        Premise: {{ premise | trim }}
+        Hypothesis: {{ hypothesis | trim }}
+      answer_format: >-
+        Reason step by step. End with "The answer is" and one of:
+        {{ options.strip(' ?').lower().split(' or ') | join(', ') }}.
+      target: The answer is {{ gold }}
+    answer: {marker: The answer is}
+    generation: {max_new_tokens: 1024}

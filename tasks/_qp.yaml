@@ -26,6 +26,10 @@ main_metric: macro_f1
 recipes:
   default: {epochs: 1, batch_size: 64, max_held_out: 2000, evaluations_per_epoch: 4}
   paper: {epochs: 50, learning_rate: 3e-5, batch_size: 30, dropout: true}
+defaults_for:
+  chat:
+    prompt:
+      answer_format: "Reply with only one of: 0, 1, 2, 3, 4, 5, 6, 7."
 variants:
   instruction: {}
   demonstrations:
@@ -34,3 +38,10 @@ variants:
     prompt: &digits {template: "Text: {{ text_digits }}\nMagnitude:", shorten: text_digits}
   digits_demonstrations:
     prompt: {<<: *digits, demonstrations: {k: 8}}
+  cot:
+    prompt:
+      template: "Text: {{ text }}"
+      answer_format: Reason step by step. End with "The answer is" and the magnitude, from 0 to 7.
+      target: The answer is {{ gold }}
+    answer: {marker: The answer is}
+    generation: {max_new_tokens: 1024}

@@ -8,4 +8,7 @@ slices:
   label: "{{ gold }}"
 recipes:
   default: {epochs: 5, select: exact}
+defaults_for:
+  chat:
+    generation: {max_new_tokens: 256}
 variant: instruction

@@ -12,3 +12,4 @@ metrics: [recall]
 main_metric: recall_at_25
 variant: default
 variants: null
+defaults_for: null

@@ -34,4 +34,26 @@ slices:
 recipes:
   default: {epochs: 3, select: exact}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 2, gradient_accumulation: 10, dropout: true}
+defaults_for:
+  chat:
+    prompt:
+      answer_format: 請只回答選項的字母和數字，不要解釋。
+    generation: {max_new_tokens: 256}
 variant: instruction
+variants:
+  instruction: {}
+  demonstrations:
+    prompt: {demonstrations: {k: 3}}
+  cot:
+    prompt:
+      instruction: 閱讀新聞，選出最適合填入標題中 [Num] 的數字。
+      template: |-
+        新聞：{{ article | join(' ') | squeeze }}
+        標題：{{ question | replace('___', '[Num]') | trim }}
+        {% for option in options %}
+        {{ 'ABCD'[loop.index0] }} {{ option | trim }}
+        {% endfor %}
+      answer_format: 請一步一步推理，最後寫出「答案是」和選項的字母。
+      target: 答案是 {{ gold }}
+    answer: {marker: 答案是}
+    generation: {max_new_tokens: 1024}

@@ -37,6 +37,13 @@ slices:
 recipes:
   default: {epochs: 2}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}
+defaults_for:
+  base:
+    generation: {stop: ["\n"]}
+  chat:
+    prompt:
+      answer_format: Reply with the headline alone, on one line and without quotation marks.
+    generation: {max_new_tokens: 256, num_beams: 1, stop: []}
 variant: instruction
 variants:
   instruction: {}
@@ -49,3 +56,15 @@ variants:
   similar:
     prompt:
       demonstrations: {k: 1, select: similar, by: news}
+  demonstrations:
+    prompt: {demonstrations: {k: 3}}
+  cot:
+    prompt:
+      template: "Article: {{ news | substitute('[(][^)]*[)]', '', 1) | trim }}"
+      answer_format: Work out the key number step by step. End with a line of "Headline:" and the headline.
+      target: "Headline: {{ gold }}"
+    answer: {marker: "Headline:"}
+    generation: {max_new_tokens: 1024, num_beams: 1}
+    defaults_for:
+      base:
+        generation: {stop: ["\nArticle:"]}

@@ -38,9 +38,16 @@ slices:
 recipes:
   default: {epochs: 1, select: exact}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}
+defaults_for:
+  chat:
+    prompt:
+      answer_format: Reply with the missing number alone.
+    generation: {max_new_tokens: 256}
 variant: answer
 variants:
   answer: {}
+  demonstrations:
+    prompt: {demonstrations: {k: 3}}
   operator:
     prompt:
       instruction: ""
@@ -53,6 +60,10 @@ variants:
       target: "Program: {{ program | tidy_program }}; Answer: {{ gold }}"
     answer: {marker: "Answer:"}
     generation: {max_new_tokens: 128}
+    defaults_for: &working
+      chat:
+        prompt: {answer_format: ""}  # The template states the form.
+        generation: {max_new_tokens: 1024}
   cot:
     prompt: &steps
       instruction: ""
@@ -65,8 +76,10 @@ variants:
       target: "{{ program | steps(gold) }} The answer is {{ gold }}"
     answer: {marker: The answer is}
     generation: {max_new_tokens: 512}
+    defaults_for: *working
   cot_calculator:
     trained_as: cot
     prompt: *steps
     answer: {marker: The answer is, calculator: true}
     generation: {max_new_tokens: 512}
+    defaults_for: *working

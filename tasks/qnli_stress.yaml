@@ -21,5 +21,8 @@ data:
         file: QNLI/QNLI-Stress Test/QNLI-Stress Test_test.json
   folds: null
 generation: {max_new_tokens: 25}
+defaults_for:
+  chat:
+    generation: {max_new_tokens: 256}
 recipes:
   paper: {epochs: 20, learning_rate: 3e-5, batch_size: 20, dropout: true}

@@ -58,6 +58,10 @@ answer:
   options: "[first, second]"
 recipes:
   paper: {epochs: 25, learning_rate: 5e-7, batch_size: 30, dropout: true}
+defaults_for:
+  chat:
+    prompt:
+      answer_format: "Reply with only one of: Option 1, Option 2."
 variants:
   instruction: {}
   demonstrations:
@@ -72,3 +76,13 @@ variants:
       shorten: question_digits
   digits_demonstrations:
     prompt: {<<: *digits, demonstrations: {k: 4}}
+  cot:
+    prompt:
+      template: |-
+        Question: {{ question | trim }}
+        Option 1: {{ first | trim }}
+        Option 2: {{ second | trim }}
+      answer_format: Reason step by step. End with "The answer is" and Option 1 or Option 2.
+      target: The answer is {{ gold }}
+    answer: {marker: The answer is}
+    generation: {max_new_tokens: 1024}

@@ -47,7 +47,7 @@ def evaluate(cli, server):
     Path("echo.yaml").write_text(
         "data: {splits: {test: {path: rows.jsonl}}}\nprompt: {template: '{{ q }}'}\n"
         "answer: {type: numeral, gold: '{{ a }}'}\ngeneration: {max_new_tokens: 16, stop: [END]}\n"
-        "metrics: [accuracy]"
+        "metrics: [accuracy]\ndefaults_for: {chat: {prompt: {answer_format: ''}}}"
     )
     server.script = lambda request: request.query[1:]
 

@@ -91,7 +91,8 @@ def test_each_token_goes_through_the_model_once(tiny, backend, shots, complete):
 
     seen.clear()
     list(model.rank(shots, [["abc", "de"]] * len(shots)))
-    assert sum(seen) <= read - prefix + len(shots) * len(" abc de")
+    # A choice may end in two ways: with the end token, or with its line.
+    assert sum(seen) <= read - prefix + len(shots) * 2 * len(" abc de")
 
 
 @pytest.mark.parametrize(

@@ -123,8 +123,9 @@ def test_samples_follow_the_models_distribution(tiny, backend, write):
     assert {text: drawn.count(text) / 1000 for text in expected} == pytest.approx(expected, abs=0.045)
 
 
-@pytest.mark.parametrize(("kind", "ending"), [("llama", " {}"), ("gpt2", " {}"), ("chat", "{}</s>")])
-def test_rank_gives_summed_log_probabilities(kind, ending, tiny, backend, prompts):
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "chat"])
+def test_rank_gives_summed_log_probabilities(kind, tiny, backend, prompts):
+    endings = ["{}</s>"] if kind == "chat" else [" {}</s>", " {}\n"]
     model, tokenizer = (
         AutoModelForCausalLM.from_pretrained(tiny[kind]),
         AutoTokenizer.from_pretrained(tiny[kind]),
@@ -132,11 +133,12 @@ def test_rank_gives_summed_log_probabilities(kind, ending, tiny, backend, prompt
     for own in backend(tiny[kind]).rank(prompts[:3], [["no", "maybe"], ["a"], ["1", "10", "b c"]]):
         start, expected = own.counts["prompt_tokens"], []
         for choice in own.candidates:
-            ids = tokenizer(
-                own.prompt + ending.format(choice.text), add_special_tokens=kind != "chat"
-            ).input_ids
-            table = model(torch.tensor([ids])).logits[0].log_softmax(-1)
-            expected.append(sum(table[place - 1, ids[place]].item() for place in range(start, len(ids))))
+            sums = []
+            for text in (own.prompt + ending.format(choice.text) for ending in endings):
+                ids = tokenizer(text, add_special_tokens=kind != "chat").input_ids
+                table = model(torch.tensor([ids])).logits[0].log_softmax(-1)
+                sums.append(sum(table[place - 1, ids[place]] for place in range(start, len(ids))))
+            expected.append(torch.stack(sums).logsumexp(0).item())
         assert [choice.score for choice in own.candidates] == pytest.approx(sorted(expected)[::-1], abs=1e-3)
 
 

@@ -48,7 +48,7 @@ def _setup(side: Side) -> dict[str, Any]:
 
 def _wording(side: Side) -> object:
     prompt = side.task.prompt
-    return prompt and (prompt.instruction, prompt.template, prompt.target)
+    return prompt and (prompt.instruction, prompt.template, prompt.answer_format, prompt.target)
 
 
 def _reads_otherwise(side: Side, changes: Mapping[str, Any]) -> bool:

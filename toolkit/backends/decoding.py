@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from toolkit.core.errors import ToolkitError
+from toolkit.core.thinking import first_stop
 from toolkit.specs.generation import Generation
 
 Ids = list[int]
@@ -86,8 +87,7 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def has_stop(decode: Decode, stops: Sequence[str], ids: Ids) -> bool:
-    text = decode(ids)
-    return any(stop in text for stop in stops)
+    return first_stop(decode(ids), stops) is not None
 
 
 def until_end(ids: Ids, ends: Sequence[int], score: float | None = None) -> Hypothesis:

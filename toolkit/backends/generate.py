@@ -36,7 +36,7 @@ class GenerateRunner(Runner):
         self._tokens = tokens
         # A peft model hands its calls to the transformers model inside, whose settings count.
         self._inner = model.get_base_model() if hasattr(model, "get_base_model") else model
-        self.ends = end_tokens(self._inner.generation_config.eos_token_id, tokens.tokenizer.eos_token_id)
+        self.ends = end_tokens(self._inner.generation_config.eos_token_id, tokens.ends)
         self._padding = self.ends[0] if self.ends else 0
         self._spare_memory = total_memory(model.device) - model.get_memory_footprint()
 
@@ -67,7 +67,7 @@ class GenerateRunner(Runner):
             require_finite(logits.amax(-1))
             if keys is None:
                 return logits
-            drawn = draw(logits, keys, sequences.shape[1] - start, generation.temperature)
+            drawn = draw(logits, keys, sequences.shape[1] - start, generation.temperature, generation.top_p)
             return torch.full_like(logits, -torch.inf).scatter_(1, drawn[:, None], 0)
 
         def has_stopped(sequences: Tensor, *_: object, **__: object) -> Tensor:

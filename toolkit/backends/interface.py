@@ -3,11 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from toolkit.core.errors import InputError
 from toolkit.core.records import Prediction, Prompt
+from toolkit.core.thinking import first_stop
 from toolkit.specs.generation import Generation
+from toolkit.specs.task import ModelStyle
 
 FailureKind = Literal["filtered", "refused", "unanswered"]
 
@@ -35,9 +37,9 @@ class Candidate:
     """If set, the text is empty."""
 
     def before(self, stops: Sequence[str]) -> "Candidate":
-        """Up to the first stop string, if it has one."""
-        cuts = [self.text.index(stop) for stop in stops if stop in self.text]
-        return Candidate(self.text[: min(cuts)], self.score) if cuts else self
+        """Up to the first stop string in its answer, if it has one."""
+        cut = first_stop(self.text, stops)
+        return self if cut is None else Candidate(self.text[:cut], self.score)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,14 @@ class Completion:
                 if failure.kind == kind:
                     return failure
         return failures[0] if failures and len(failures) == len(self.candidates) else None
+
+
+class Traits(NamedTuple):
+    """What decides a task's defaults for a model."""
+
+    style: ModelStyle
+    context: int | None = None
+    """How many tokens the prompt and the output share, if that is known."""
 
 
 @runtime_checkable
@@ -92,6 +102,10 @@ class Backend(Protocol):
     def batch_invariant(self) -> bool:
         """Whether an output is the same whatever shares its batch."""
         return True
+
+    def traits(self) -> Traits | None:
+        """None for a model that takes a task as it is written, such as T5."""
+        return None
 
     def input_limit(self, generation: Generation) -> int | None:
         """The most tokens that a prompt may have."""

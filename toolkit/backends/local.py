@@ -2,10 +2,12 @@
 
 import gc
 import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import torch
@@ -13,11 +15,17 @@ import torch
 from toolkit.backends.batching import BatchLimit, in_batches
 from toolkit.backends.causal import engine as causal_engine
 from toolkit.backends.causal import self_check as causal_check
-from toolkit.backends.checkpoints import ADAPTER_CONFIG, weights_identity
+from toolkit.backends.checkpoints import (
+    ADAPTER_CONFIG,
+    MODEL_CONFIG,
+    checkpoint_folder,
+    loading,
+    weights_identity,
+)
 from toolkit.backends.decoding import Hypothesis, Ids, Runner
 from toolkit.backends.devices import dtype_name, has_bfloat16
 from toolkit.backends.generate import GenerateRunner
-from toolkit.backends.interface import Candidate, Completion
+from toolkit.backends.interface import Candidate, Completion, Traits
 from toolkit.backends.linear import bypass_bitsandbytes
 from toolkit.backends.resuming import AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH
 from toolkit.backends.sampling import SAMPLER_VERSION
@@ -30,6 +38,7 @@ from toolkit.core.console import say
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Prompt
+from toolkit.core.thinking import answer_start
 from toolkit.specs.generation import Generation
 from toolkit.specs.local_models import TransformersModel
 
@@ -73,6 +82,7 @@ class LocalBackend(ABC):
         settings: dict[str, object] = {
             "quantization": spec.quantization,
             "chat": spec.chat,
+            "template_arguments": spec.template_arguments or None,
             "input": spec.max_input_tokens,
         }
         if not self.batch_invariant:  # then rounding depends on how the work is done
@@ -82,6 +92,9 @@ class LocalBackend(ABC):
             settings["products"] = "float32"
         given = {name: value for name, value in settings.items() if value is not None}
         return {**self._content(), "dtype": dtype_name(self._dtype), **given}
+
+    def traits(self) -> Traits | None:
+        return self.tokens.traits()
 
     def input_limit(self, generation: Generation) -> int:
         return self.tokens.input_limit(generation.max_new_tokens, self._spec.max_input_tokens)
@@ -120,12 +133,14 @@ class LocalBackend(ABC):
             yield Completion(row, texts[row], candidates, self._counts(inputs[row], backoffs) | written)
 
     def rank(self, prompts: Sequence[Prompt], choices: Sequence[Sequence[str]]) -> Iterator[Completion]:
-        # A reply is scored with its end; a plain causal model would go on with the text instead.
-        is_reply = self.tokens.chat or not self.tokens.causal
-        answers = [self.tokens.encode_answers(own, end=is_reply) for own in choices]
+        endings = {choice: self.tokens.encode_endings(choice) for choice in set(chain.from_iterable(choices))}
+        answers = [[ids for choice in own for ids in endings[choice]] for own in choices]
+        lead = self.tokens.before_answer
+        lead_ids = self.tokens.encode([lead])[0] if lead else []
         width = max(map(len, answers), default=1)
         steps = max((len(ids) for own in answers for ids in own), default=1)
-        texts, inputs = self._read(prompts, steps)
+        texts, inputs = self._read(prompts, len(lead_ids) + steps)
+        inputs = [ids + lead_ids for ids in inputs]
         runner = self._loaded()
         runner.expect(inputs)
         for row, scores, backoffs in in_batches(
@@ -134,9 +149,11 @@ class LocalBackend(ABC):
             lambda rows: runner.likelihoods([inputs[i] for i in rows], [answers[i] for i in rows]),
             self._limits[width, steps],
         ):
-            ranked = sorted(zip(choices[row], scores, strict=True), key=lambda pair: -pair[1])
+            parts = torch.tensor(scores, dtype=torch.float64).split([len(endings[c]) for c in choices[row]])
+            sums = [part.logsumexp(0).item() for part in parts]
+            ranked = sorted(zip(choices[row], sums, strict=True), key=lambda pair: -pair[1])
             candidates = [Candidate(choice, score) for choice, score in ranked]
-            yield Completion(row, texts[row], candidates, self._counts(inputs[row], backoffs))
+            yield Completion(row, texts[row] + lead, candidates, self._counts(inputs[row], backoffs))
 
     def _loaded(self) -> Runner:
         if self._runner is None:
@@ -157,6 +174,9 @@ class LocalBackend(ABC):
 
     def _candidate(self, hypothesis: Hypothesis, stops: Sequence[str]) -> Candidate:
         text = self.tokens.decode(hypothesis.ids)
+        if hypothesis.ended and answer_start(text) is None:
+            # It ended its turn, so it answered without the thinking that its template offered.
+            text = text.removeprefix(self.tokens.open_thinking)
         return Candidate(text, hypothesis.score, capped=not hypothesis.ended).before(stops)
 
     def _counts(self, ids: Ids, backoffs: int) -> dict[str, int]:
@@ -177,6 +197,13 @@ class CheckpointBackend(LocalBackend):
     @cached_property
     def tokens(self) -> Tokens:
         return load_tokens(self._spec)
+
+    def traits(self) -> Traits | None:
+        """T5 is told from its file, so that a finished run opens without importing transformers."""
+        folder = checkpoint_folder(self._spec.weights, self._spec.revision, weights=False)
+        with loading(self._spec.weights):
+            config = json.loads((folder / MODEL_CONFIG).read_bytes())
+            return None if config.get("is_encoder_decoder") else super().traits()
 
     def _content(self) -> dict[str, Any]:
         spec = self._spec
@@ -205,7 +232,7 @@ class CheckpointBackend(LocalBackend):
     def _start_engine(self) -> Runner:
         model = self._load_model()
         if self._spec.engine == "auto" and engine.supports(model):
-            return t5_check.start_checked(model, self.tokens.tokenizer.eos_token_id, self.tokens.decode)
+            return t5_check.start_checked(model, self.tokens.ends, self.tokens.decode)
         if self._spec.engine == "auto" and causal_engine.supports(model):
             return causal_check.start_checked(model, self.tokens)
         return GenerateRunner(model, self.tokens)

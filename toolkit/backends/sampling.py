@@ -27,13 +27,15 @@ def sample_keys(seeds: Sequence[int], samples: int) -> Tensor:
     return torch.tensor([[int(digest([seed, n])[:15], 16) for n in range(samples)] for seed in seeds])
 
 
-def draw(logits: Tensor, keys: Tensor, step: Tensor | int, temperature: float) -> Tensor:
+def draw(logits: Tensor, keys: Tensor, step: Tensor | int, temperature: float, top_p: float = 1) -> Tensor:
     """A token for each key, from logits of shape [*keys.shape, vocabulary].
 
     The Gumbel-max trick picks a block of the vocabulary and then a token in it. That is an exact draw, and
     needs noise for a few hundred values instead of for every token.
     """
     scaled = (logits.float() - logits.amax(-1, keepdim=True)).div_(min(max(temperature, 1e-20), 1e20))
+    if top_p < 1:
+        scaled.masked_fill_(scaled < _least_in_nucleus(scaled, top_p), -torch.inf)
     blocks = functional.pad(scaled, (0, -scaled.shape[-1] % _BLOCK), value=-torch.inf)
     blocks = blocks.unflatten(-1, (-1, _BLOCK))
     count = _BLOCK + blocks.shape[-2]
@@ -43,6 +45,13 @@ def draw(logits: Tensor, keys: Tensor, step: Tensor | int, temperature: float) -
     inside = blocks.take_along_dim(block[..., None, None], -2)[..., 0, :]
     # Logits that are not finite must still give a real token: they are reported only later.
     return (block * _BLOCK + (inside + noise[..., :_BLOCK]).argmax(-1)).clamp_max_(logits.shape[-1] - 1)
+
+
+def _least_in_nucleus(logits: Tensor, top_p: float) -> Tensor:
+    """The lowest logit among the likeliest tokens that hold `top_p`. Tokens that tie with it stay too."""
+    ranked = logits.sort(descending=True).values
+    last = (ranked.softmax(-1).cumsum(-1) < top_p).sum(-1, keepdim=True)
+    return ranked.gather(-1, last.clamp_max_(logits.shape[-1] - 1))
 
 
 def uniform(keys: Tensor, counters: Tensor) -> Tensor:

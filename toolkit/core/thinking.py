@@ -1,6 +1,7 @@
 """How reasoning models mark their thinking. Backends and the answer reader share it."""
 
 import re
+from collections.abc import Sequence
 
 MARKS = {
     "<think>": "</think>",
@@ -28,3 +29,12 @@ def answer_start(output: str) -> int | None:
         ends.append(bare.end())
     start = max(ends, default=0)
     return None if any(output.find(opening, start) >= 0 for opening in MARKS) else start
+
+
+def first_stop(output: str, stops: Sequence[str]) -> int | None:
+    """Where a stop string ends the answer. None counts in the thinking, or in the blank lines after it."""
+    if not stops or (start := answer_start(output)) is None:
+        return None
+    if start:
+        start = len(output) - len(output[start:].lstrip())
+    return min((place for stop in stops if (place := output.find(stop, start)) >= 0), default=None)

@@ -13,6 +13,7 @@ from toolkit.core.records import Dataset, Runtime, TrainingSeed
 from toolkit.data.examples import fold_count, load_dataset, split_source
 from toolkit.evaluation.checks import own_model_warnings
 from toolkit.evaluation.recording import chosen_metrics, new_record
+from toolkit.prompting.defaults import adapted_task
 from toolkit.runs.record import Overlap, RunRecord
 from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.metric import Metric
@@ -99,20 +100,22 @@ def plan_run(
 
 
 def _task_for(reference: str | Path, model: Model, variant: str | None, request: EvalRequest) -> Task:
-    """The task in the variant that the model was trained on, with the model's own decoding settings."""
+    """The task as the model was trained on it, or else adapted to its style. Its own decoding wins."""
     changes = model.task_changes | request.overrides.task
     if variant and changes.get("variant", variant) != variant:
         raise InputError("--variant and --set variant name different variants. Give only --variant.")
     task = load_task(reference, variant, changes)
-    if variant or "variant" in changes:
-        return task
-    variants = system_class(model).trained_variants(task, model, request.split)
+    system = system_class(model)
+    variants = [] if variant or "variant" in changes else system.trained_variants(task, model, request.split)
     if len(variants) > 1:
         raise InputError(
             f"{model.name} is trained on several variants of {task.name}: {', '.join(variants)}. "
             "Choose one with --variant."
         )
-    return load_task(reference, variants[0], changes) if variants else task
+    if variants:
+        return load_task(reference, variants[0], changes)
+    traits = system.traits(model, request.runtime) if task.prompt else None
+    return adapted_task(reference, task, changes, *traits) if traits else task
 
 
 def _open(

@@ -13,6 +13,7 @@ from toolkit.core.records import Dataset, Example, Prediction, Runtime
 from toolkit.data.examples import SAMPLE, load_dataset, split_source, training_examples
 from toolkit.data.templates import render
 from toolkit.evaluation.recording import chosen_metrics
+from toolkit.prompting.defaults import adapted_task
 from toolkit.prompting.prompts import PromptBuilder
 from toolkit.runs.warnings import about_gold, about_name, about_template
 from toolkit.scoring.measuring import score_predictions
@@ -167,6 +168,8 @@ def validate_spec(
             task = load_task(reference, name, changes)
             try:
                 trial = try_task(task, split, data_dir)
+                for style in () if task.is_builtin else task.defaults_for or ():
+                    try_task(adapted_task(reference, task, changes, style), split, data_dir, rows=1)
             except InputError as error:
                 raise InputError(f"{reference} ({name}): {error}") from None
             dataset = trial.dataset

@@ -50,7 +50,11 @@ def leaking_fields(task: Task, examples: Sequence[Example]) -> list[str]:
 
 
 def _used(prompt: Prompting) -> set[str]:
-    return {plain_name(name) for name in (*variables(prompt.template), *variables(prompt.instruction))}
+    return {plain_name(name) for name in variables(_all_shown(prompt))}
+
+
+def _all_shown(prompt: Prompting) -> str:
+    return f"{prompt.instruction}\n{prompt.template}\n{prompt.answer_format}"
 
 
 def _withheld(task: Task, used: set[str]) -> set[str]:
@@ -112,7 +116,7 @@ def _words(text: str) -> str:
 
 def _shows(prompt: Prompting, row: Example, keys: Keys, text: str) -> bool:
     """Whether the prompt changes with the field, other than to hide it, as a gap in a sentence does."""
-    template = f"{prompt.instruction}\n{prompt.template}"
+    template = _all_shown(prompt)
     try:
         real = render(template, row)
         without = render(template, replace(row, fields=_blanked(row.fields, keys)))

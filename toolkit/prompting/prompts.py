@@ -45,7 +45,7 @@ class PromptBuilder:
         """Prompts at their full length."""
         return [
             Prompt(
-                query=self._fill("template", self._spec.template, example),
+                query=self._query(example),
                 instruction=self._fill("instruction", self._spec.instruction, example),
                 # The most useful demonstration stands nearest the query, and is the last to be dropped.
                 demonstrations=tuple(map(self._demonstration, reversed(others))),
@@ -72,10 +72,15 @@ class PromptBuilder:
             row = f"row {example.index}" if example.index >= 0 else "a written demonstration"
             raise self._task.mistake(f"prompt.{key}", f"in {row}, {error}") from None
 
-    def _demonstration(self, example: Example) -> tuple[str, str]:
-        own = self._spec.demonstrations.template
+    def _query(self, example: Example, own: str | None = None) -> str:
+        """`own` is the demonstrations' template."""
         key, template = ("demonstrations.template", own) if own else ("template", self._spec.template)
-        return self._fill(key, template, example), self.target(example)
+        query = self._fill(key, template, example)
+        form = self._spec.answer_format and self._fill("answer_format", self._spec.answer_format, example)
+        return f"{query}\n\n{form}" if form else query
+
+    def _demonstration(self, example: Example) -> tuple[str, str]:
+        return self._query(example, self._spec.demonstrations.template), self.target(example)
 
     def field_to_shorten(self, example: Example) -> str | None:
         name = self._spec.shorten
@@ -97,7 +102,7 @@ class PromptBuilder:
 
         def keeping(characters: int) -> Prompt:
             fields = {**example.fields, name: _head(example.fields[name], characters)}
-            return replace(prompt, query=render(self._spec.template, replace(example, fields=fields)))
+            return replace(prompt, query=self._query(replace(example, fields=fields)))
 
         if not fits(keeping(0)):
             raise InputError(f"{too_long}, even without its '{name}'.")

@@ -47,7 +47,7 @@ class ApiModel(TextModel):
     """The environment variable with the key. By default OPENAI_API_KEY for OpenAI, and none elsewhere."""
     endpoint: Literal["chat", "completions"] = "chat"
     request: dict[str, JsonValue] = Field(default_factory=dict)
-    """More fields for each request, such as top_p. A null leaves that field out."""
+    """More fields for each request, such as reasoning_effort. A null leaves that field out."""
     reasoning: bool = False
     """The model is known to reason, which otherwise its first replies show."""
     max_reasoning_tokens: int = Field(default=16_384, ge=0, le=1_000_000)

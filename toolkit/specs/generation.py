@@ -15,8 +15,10 @@ class Generation(Strict):
     length_penalty: FiniteFloat = Field(default=1.0, ge=-10, le=10)
     temperature: FiniteFloat = Field(default=0.0, ge=0)
     """Above 0, outputs are sampled."""
+    top_p: float = Field(default=1.0, gt=0, le=1, exclude_if=lambda share: share == 1)
+    """Samples come from the fewest tokens whose probabilities add up to this."""
     stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
-    """An output ends before the first of these."""
+    """An output ends before the first of these that follows any thinking."""
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:

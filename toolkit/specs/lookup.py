@@ -18,7 +18,7 @@ from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_documen
 from toolkit.specs.metric import Metric
 from toolkit.specs.model import MODEL_KINDS, Model
 from toolkit.specs.overrides import merge, nest
-from toolkit.specs.task import Group, Task
+from toolkit.specs.task import Group, ModelStyle, Task
 from toolkit.specs.validation import Layer, merged, place, validate
 
 Kind = Literal["tasks", "models", "metrics"]
@@ -41,8 +41,14 @@ def find_spec(kind: Kind, reference: str | Path) -> Path:
 
 
 def load_task(
-    reference: str | Path, variant: str | None = None, overrides: Mapping[str, Any] = _NONE
+    reference: str | Path,
+    variant: str | None = None,
+    overrides: Mapping[str, Any] = _NONE,
+    *,
+    style: ModelStyle | None = None,
+    beneath: Mapping[str, Any] = _NONE,
 ) -> Task:
+    """With a `style`, each file and variant is followed by its `defaults_for`, all over `beneath`."""
     documents = _lineage("tasks", find_spec("tasks", reference))
     layers = _layers(documents)
     content = merged(layers)
@@ -54,7 +60,9 @@ def load_task(
     if isinstance(variants, dict):
         if chosen not in (names := [*variants] if "variant" in content and variants else [usual, *variants]):
             raise InputError(f"{documents[-1].path} has no variant '{chosen}'. {did_you_mean(chosen, names)}")
-        layers += [_variant_layer(layer, chosen) for layer in layers]
+        layers += [_inner_layer(layer, "variants", chosen) for layer in layers]
+    if style:
+        layers = [Layer(f"the defaults for {style} models", beneath), *_with_defaults(layers, style)]
     layers.append(Layer("--set", nest({**overrides, "variant": chosen})))
     task = _build(Task, documents, [_with_own_sources(layer) for layer in layers])
     task.remember_origin(partial(place, layers=layers))
@@ -223,11 +231,21 @@ def _layers(documents: Sequence[Document]) -> list[Layer]:
     return layers
 
 
-def _variant_layer(layer: Layer, variant: str) -> Layer:
-    variants = layer.content.get("variants")
-    changes = variants.get(variant) if isinstance(variants, dict) else None
-    lines = {keys[2:]: line for keys, line in layer.lines.items() if keys[:2] == ("variants", variant)}
+def _inner_layer(layer: Layer, key: str, name: str) -> Layer:
+    """The changes that a layer holds under a name, such as a variant's."""
+    named = layer.content.get(key)
+    changes = named.get(name) if isinstance(named, dict) else None
+    lines = {keys[2:]: line for keys, line in layer.lines.items() if keys[:2] == (key, name)}
     return Layer(layer.origin, changes if isinstance(changes, dict) else {}, lines)
+
+
+def _with_defaults(layers: Sequence[Layer], style: ModelStyle) -> Iterator[Layer]:
+    """Those for thinking come last: no cap that was chosen for an answer has room for it."""
+    for layer in layers:
+        yield layer
+        yield _inner_layer(layer, "defaults_for", "base" if style == "base" else "chat")
+    if style == "thinking":
+        yield from (_inner_layer(layer, "defaults_for", style) for layer in layers)
 
 
 def _with_own_sources(layer: Layer) -> Layer:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, JsonValue, PositiveInt
 
 from toolkit.core.errors import InputError
 from toolkit.core.registry import Registry
@@ -84,6 +84,8 @@ class TextModel(Model):
     """Decoding settings that replace the task's, such as a longer cap for a model that thinks aloud."""
     max_input_tokens: PositiveInt | None = None
     """Longer prompts are shortened. By default, what the architecture allows."""
+    template_arguments: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=lambda given: not given)
+    """For the chat template, such as {enable_thinking: false}. A server gets them as chat_template_kwargs."""
     training_data: str = ""
     """What the weights were trained on, in words, for the leaderboard."""
 

@@ -15,6 +15,8 @@ from toolkit.specs.recipe import Recipe
 
 ANSWER_TYPES: Registry[Any] = Registry("toolkit.answer_types", "answer type")
 """Subclasses of `toolkit.answers.interface.AnswerType`."""
+ModelStyle = Literal["base", "chat", "thinking"]
+"""A model continues text, replies in a chat, or thinks before it replies."""
 
 
 class HubSource(Strict):
@@ -139,6 +141,8 @@ class Prompting(Strict):
     template: str
     instruction: str = ""
     """Stands once, before any demonstrations. A chat model's system message."""
+    answer_format: str = Field(default="", exclude_if=lambda text: not text)
+    """Follows each query, and says in what form to answer."""
     target: str = "{{ gold }}"
     """What a model should write: the answer in training and in demonstrations."""
     demonstrations: Demonstrations = Demonstrations()
@@ -211,6 +215,13 @@ class Answer(Strict):
         return self
 
 
+class StyleDefaults(Strict):
+    """They change how a model is asked, never what counts as right."""
+
+    prompt: dict[str, Any] = Field(default_factory=dict)
+    generation: dict[str, Any] = Field(default_factory=dict)
+
+
 class Task(Spec):
     data: Data
     prompt: Prompting | None = None
@@ -226,6 +237,10 @@ class Task(Spec):
     """The variant in force. In a file, the one used without `--variant`."""
     variants: dict[str, dict[str, Any]] | None = Field(default=None, exclude=True)
     """Named changes to this spec."""
+    defaults_for: dict[ModelStyle, StyleDefaults | None] | None = Field(default=None, exclude=True)
+    """Changes for untrained models of each style. A thinking model also gets those for `chat`."""
+    adapted_to: ModelStyle | None = Field(default=None, exclude_if=lambda style: style is None)
+    """Set on loading: the style whose defaults are in force."""
     trained_as: str | None = None
     """The variant whose trained weights this one uses, if it only reads outputs differently."""
 

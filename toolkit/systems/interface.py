@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar
 
+from toolkit.backends.interface import Traits
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.specs.model import Model
@@ -62,6 +63,11 @@ class System(ABC, Generic[AnyModel]):
     def stored_weights(self) -> list[Path]:
         """The folders of the store that another machine needs to build it from `model`."""
         return [Slot.holding(record).folder(record.seed) for record in self.trained]
+
+    @classmethod
+    def traits(cls, model: AnyModel, runtime: Runtime) -> Traits | None:
+        """What the task is adapted to. None leaves its prompt and decoding as they are written."""
+        return None
 
     @classmethod
     def trained_variants(cls, task: Task, model: AnyModel, split: str | None) -> list[str]:

@@ -5,10 +5,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from toolkit.backends.interface import Backend, NegotiatingBackend
+from toolkit.backends.interface import Backend, NegotiatingBackend, Traits
 from toolkit.backends.opening import open_backend
 from toolkit.backends.resuming import sampler_identity
-from toolkit.core.records import Example, Prediction
+from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.data.examples import training_examples
 from toolkit.prompting.prompts import FittedPrompt, PromptBuilder
 from toolkit.specs.local_models import TransformersModel
@@ -25,6 +25,10 @@ _FIRST_PROMPTS = 16
 class PromptedSystem(System[Text]):
     def __post_init__(self) -> None:
         self._prepared: dict[int, FittedPrompt] = {}
+
+    @classmethod
+    def traits(cls, model: Text, runtime: Runtime) -> Traits | None:
+        return open_backend(model, runtime).traits()
 
     @cached_property
     def _backend(self) -> Backend:
@@ -95,6 +99,11 @@ class TransformersSystem(PromptedSystem[TransformersModel]):
 
     def stored_weights(self) -> list[Path]:
         return []
+
+    @classmethod
+    def traits(cls, model: TransformersModel, runtime: Runtime) -> Traits | None:
+        """A trained model is asked as it was in training."""
+        return None if model.tuning or named_trained(model, fold=1) else super().traits(model, runtime)
 
     @classmethod
     def trained_variants(cls, task: Task, model: TransformersModel, split: str | None) -> list[str]:

@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from pydantic import Field
+
 from toolkit.backends.interface import Backend, Candidate, Completion
 from toolkit.backends.opening import wrap_model
 from toolkit.core.errors import InputError
@@ -19,7 +21,7 @@ InMemory = tuple[Any, Any]
 
 class SuppliedModel(TextModel):
     kind: str = "supplied"
-    backend: Any
+    backend: Any = Field(exclude=True)
 
     backend_factory = "toolkit.systems.supplied:supplied_backend"
 

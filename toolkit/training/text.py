@@ -102,7 +102,7 @@ def text_objective(
 def encode(tokens: Tokens, pairs: Sequence[Pair]) -> list[Encoded]:
     prompts = [tokens.render(prompt) for prompt, _ in pairs]
     tokens.refuse_unreadable(prompts)
-    targets = tokens.encode_answers([target for _, target in pairs])
+    targets = tokens.encode_answers([tokens.before_answer + target for _, target in pairs])
     return list(map(Encoded, tokens.encode(prompts), targets))
 
 

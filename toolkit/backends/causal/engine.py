@@ -145,7 +145,7 @@ class CausalRunner(Runner):
         for step in range(steps):
             require_finite(logits.amax(-1))
             if generation.temperature:
-                tokens = draw(logits, keys[running], step, generation.temperature)
+                tokens = draw(logits, keys[running], step, generation.temperature, generation.top_p)
             else:
                 tokens = logits.argmax(-1)
             for sequence, token in zip(running, tokens.tolist(), strict=True):

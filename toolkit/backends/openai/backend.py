@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from toolkit.backends.interface import Candidate, Completion, Failure
+from toolkit.backends.interface import Candidate, Completion, Failure, Traits
 from toolkit.backends.openai.cache import Cache
 from toolkit.backends.openai.errors import FatalError, UnsupportedFieldError
 from toolkit.backends.openai.limits import cost, shared_budget
@@ -55,8 +55,13 @@ class ApiBackend:
         model = self._model
         dialect = self._dialect != self._plain and self._dialect.model_dump(mode="json")
         settings = {"request": model.request, "input": model.max_input_tokens, "dialect": dialect}
+        settings["template_arguments"] = model.template_arguments
         given = {name: value for name, value in settings.items() if value}
         return {"server": self._server.url, "model": model.model, "endpoint": model.endpoint, **given}
+
+    def traits(self) -> Traits:
+        """Room to think is added to each request that turns out to need it."""
+        return Traits("chat" if self._model.endpoint == "chat" else "base")
 
     def input_limit(self, generation: Generation) -> int | None:
         return self._model.max_input_tokens

@@ -11,6 +11,7 @@ from toolkit.backends.interface import Failure
 from toolkit.backends.openai.replies import Reply, Usage, estimate_tokens, well_formed
 from toolkit.core.hashing import digest
 from toolkit.core.records import Prompt
+from toolkit.core.thinking import answer_start
 from toolkit.specs.api_models import CAP_FIELDS, ApiModel
 from toolkit.specs.generation import Generation
 
@@ -35,7 +36,7 @@ class Dialect(BaseModel, frozen=True):
         if field == self.cap_field:
             other = "max_completion_tokens" if field == "max_tokens" else "max_tokens"
             return self.model_copy(update={"cap_field": other})
-        return self._omitting(field) if field in ("stop", "temperature", "seed") else None
+        return self._omitting(field) if field in ("stop", "temperature", "top_p", "seed") else None
 
     def with_more_reasoning(self, model: ApiModel) -> "Dialect | None":
         """None at the limit, or if the user's own `request` sets the cap."""
@@ -70,6 +71,8 @@ class ApiRequest:
             **({"messages": messages} if is_chat else {"prompt": well_formed(prompt.text())}),
             dialect.cap_field: generation.max_new_tokens + dialect.reasoning_tokens,
             "temperature": generation.temperature,
+            "top_p": generation.top_p if generation.top_p < 1 else None,
+            "chat_template_kwargs": self.model.template_arguments or None,
             "stop": list(generation.stop[:_MOST_STOPS]) or None,
             "seed": int(digest([prompt.seed, self.sample]), 16) % 2**31 if generation.temperature else None,
             **dict.fromkeys(dialect.omitted),
@@ -100,15 +103,16 @@ class ApiRequest:
     @cached_property
     def ceiling(self) -> Usage:
         """As if each byte were a token, also of added fields: a server writes `tools` into the prompt."""
-        added = [value for value in self.model.request.values() if isinstance(value, str | list | dict)]
+        fields = [*self.model.request.values(), *self.model.template_arguments.values()]
+        added = [value for value in fields if isinstance(value, str | list | dict)]
         text = well_formed(prompt_text(self.model, self.prompt)) + "".join(map(json.dumps, added))
         return Usage(len(text.encode()) + _TEMPLATE_CEILING, self.estimate.output_tokens)
 
     def _is_unanswered_after_reasoning(self, reply: Reply) -> bool:
         """A chat reply that reaches its cap with no text has reasoned, whether or not the server says so."""
         text = reply.text.strip()
-        if text.startswith("<think>"):
-            return "</think>" not in text or text.endswith("</think>")
+        if (start := answer_start(text)) is None or start:
+            return start in (None, len(text))
         is_hidden = reply.capped and not reply.text and self.model.endpoint == "chat"
         return not (text or reply.filtered) and (is_hidden or reply.reasoning_tokens > 0)
 
@@ -117,7 +121,8 @@ class ApiRequest:
         if self._is_unanswered_after_reasoning(reply):
             was_cut = reply.capped or "stop" in self.body
         else:
-            was_cut = reply.capped and reply.reasoning_tokens > self.dialect.reasoning_tokens
+            in_text = estimate_tokens(reply.text[: answer_start(reply.text)])
+            was_cut = reply.capped and max(reply.reasoning_tokens, in_text) > self.dialect.reasoning_tokens
         dialect = self.dialect.with_more_reasoning(self.model) if was_cut else None
         return replace(self, dialect=dialect) if dialect else None
 

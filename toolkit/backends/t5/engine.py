@@ -47,7 +47,7 @@ class T5Runner(Runner):
     def __init__(
         self,
         model: Any,
-        end_token: int | None,
+        end_token: int | Ids | None,
         decode: Decode | None = None,
         profile: DeviceProfile | None = None,
     ) -> None:

@@ -147,7 +147,8 @@ class TokenByToken(TextSearch):
         best, tokens = logits.max(-1)
         self._watch(best)
         if self._keys is not None:
-            tokens = draw(logits, self._keys[here], position, self._generation.temperature)
+            generation = self._generation
+            tokens = draw(logits, self._keys[here], position, generation.temperature, generation.top_p)
         self._written[here].index_copy_(2, position, tokens[..., None])
         self._done[here].logical_or_(self._ended[here].logical_or_(self._is_end(tokens)).all(1))
         self._decoder.advance(tokens)

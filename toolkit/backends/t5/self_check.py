@@ -35,7 +35,7 @@ _OTHER_DRAWS = 0.25
 _sound_kinds: set[object] = set()
 
 
-def start_checked(model: Any, end_token: int | None, decode: Decode) -> T5Runner:
+def start_checked(model: Any, end_token: int | Ids | None, decode: Decode) -> T5Runner:
     """The engine for this model, if it passes both checks.
 
     A tiny model of the same kind goes through every way of decoding. The real one, which cannot be held
