@@ -40,6 +40,10 @@ def write_new(path: Path, content: bytes) -> None:
 
 
 def _for_official_scorer(run: Run, out: Path) -> bytes:
+    if run.record.perturbation:
+        raise InputError(
+            f"{run.folder} is perturbed, and the official scorer has other gold. Export it as .csv."
+        )
     task, protocol = run.task(), run.record.protocol
     exporters = answer_type(task, protocol).exporters() or {
         ".txt": _lines,

@@ -19,7 +19,7 @@ from toolkit.specs.lookup import builtin_task
 from toolkit.specs.model import Role, recorded_kind
 from toolkit.specs.task import Task
 
-DISQUALIFYING = ("gold_in_prompt", "contaminated")
+DISQUALIFYING = ("gold_in_prompt", "contaminated", "perturbed")
 """The kinds that keep a run off the leaderboard."""
 OF_THE_OUTPUTS = (
     *(*DISQUALIFYING, "constant_prompt", "other_prompt", "capped", "cut_prompts"),
@@ -42,6 +42,7 @@ def find_warnings(
         "gold_in_prompt": about_gold(task, examples) if is_evaluated else [],
         "constant_prompt": about_template(task) if is_evaluated else [],
         "contaminated": _if(overlap.contaminated, f"Contaminated: the model was trained on {trained_on}."),
+        "perturbed": _perturbed(record),
         "other_prompt": _other_prompt(record, task),
         "capped": about_capped(counts, outputs),
         "cut_prompts": _if(
@@ -135,6 +136,14 @@ def about_capped(counts: Mapping[str, int], outputs: int) -> Iterator[str]:
 def about_unreadable(unreadable: int, outputs: int) -> Iterator[str]:
     if 2 * unreadable > outputs:
         yield f"Most outputs have no readable answer, and count as wrong: {unreadable:,} of {outputs:,}."
+
+
+def _perturbed(record: RunRecord) -> Iterator[str]:
+    if perturbation := record.perturbation:
+        yield (
+            f"Perturbed: {perturbation.name} changed {perturbation.changed_rows:,} of {record.n:,} rows, "
+            f"so this is not a score on {record.task} itself."
+        )
 
 
 def _other_prompt(record: RunRecord, task: Task) -> Iterator[str]:

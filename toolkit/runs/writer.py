@@ -192,6 +192,7 @@ def conditions(record: RunRecord) -> dict[str, Any]:
         **{name: rule for name, rule in row_rules.items() if rule},
         **{part: spec[part] for part in ("prompt", "answer", "generation")},
         "data": record.data.fingerprint,
+        **({"perturbation": record.perturbation.model_dump()} if record.perturbation else {}),
         "versions": {name: record.versions.get(name) for name in used},
     }
 
