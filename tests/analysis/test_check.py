@@ -9,8 +9,8 @@ import pytest
 
 from tests.boards import SCRIPT, edit_json
 from toolkit.analysis.comparison import compare_sides
-from toolkit.analysis.gate import Rule, Verdict
 from toolkit.analysis.sides import Coverage, Side
+from toolkit.analysis.verdicts import Rule, Verdict
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics

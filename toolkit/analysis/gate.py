@@ -1,137 +1,104 @@
-"""Whether a run has regressed from its baseline."""
+"""Whether a run, or a model, has regressed from its baseline."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
-from toolkit.analysis.comparison import ROUNDING, Change, Comparison, compare_sides
-from toolkit.analysis.sides import Side, is_run, run_folders, with_distinct_names
+from toolkit.analysis.baselines import baseline_side, gated_keys, partner, rows_of
+from toolkit.analysis.comparison import Comparison, compare_sides
+from toolkit.analysis.sides import Folder, Side, is_run, run_folders, with_distinct_names
+from toolkit.analysis.verdicts import Rule, Verdict
 from toolkit.core.errors import InputError, ToolkitError, listed
 from toolkit.leaderboard.lookup import entry_tasks
-from toolkit.runs.folder import Run, RunLike, complete_run
-from toolkit.runs.record import RunRecord
+from toolkit.runs.folder import RunLike, complete_run
+from toolkit.scoring.sequential import StoppingRule
+from toolkit.specs.request import EvalRequest
 
-DEFAULT_TOLERANCE = 1.0
-DEFAULT_ALPHA = 0.05
-
-
-@dataclass(frozen=True)
-class Rule:
-    """What counts as a regression. A part that is None does not apply."""
-
-    tolerance: float | None
-    alpha: float | None
-
-    @classmethod
-    def of(cls, tolerance: float | None = None, alpha: float | None = None) -> Self:
-        """A part that is given decides alone. With neither, both defaults apply."""
-        if tolerance is None and alpha is None:
-            return cls(DEFAULT_TOLERANCE, DEFAULT_ALPHA)
-        if tolerance is not None and not 0 <= tolerance < float("inf"):
-            raise InputError(f"The tolerance is in points and must be 0 or more, not {tolerance:g}.")
-        if alpha is not None and not 0 <= alpha <= 1:
-            raise InputError(f"The level alpha must lie between 0 and 1, not {alpha:g}.")
-        return cls(tolerance, alpha)
-
-    def __str__(self) -> str:
-        parts = [] if self.tolerance is None else [f"worse by more than {_points(self.tolerance)}"]
-        parts += [] if self.alpha is None else [f"worse with a paired p below {self.alpha:g}"]
-        return ", or ".join(parts)
-
-    def breach(self, change: Change) -> str | None:
-        """How the change breaks the rule, if it does."""
-        causes = []
-        if self.tolerance is not None and change.loss > self.tolerance + ROUNDING:
-            causes.append(f"beyond the tolerance of {_points(self.tolerance)}")
-        if self.alpha is not None and change.loss > ROUNDING and change.p < self.alpha:
-            causes.append(f"with a paired p of {change.p:.2g}, below {self.alpha:g}")
-        return f"worse by {change.loss:.2f} points, {' and '.join(causes)}" if causes else None
-
-
-@dataclass(frozen=True)
-class Verdict:
-    rule: Rule
-    comparisons: Sequence[Comparison]
-    """One for each task."""
-
-    @property
-    def regressions(self) -> list[str]:
-        """A sentence for each metric that breaks the rule."""
-        return [
-            f"{comparison.run.rows.task}: {key} is {breach}."
-            for comparison in self.comparisons
-            for key, change in comparison.changes.items()
-            if (breach := self.rule.breach(change))
-        ]
-
-    @property
-    def passed(self) -> bool:
-        return not self.regressions
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "passed": self.passed,
-            **asdict(self.rule),
-            "regressions": self.regressions,
-            "warnings": [
-                {"task": each.run.rows.task, "side": role, **warning.model_dump()}
-                for each in self.comparisons
-                for role, warning in each.warnings
-            ],
-            "comparisons": [comparison.as_json() for comparison in self.comparisons],
-        }
+if TYPE_CHECKING:
+    from toolkit.evaluation.evaluate import AnyModel
 
 
 def check(
-    run: RunLike,
-    baseline: RunLike,
+    run: RunLike | None = None,
+    baseline: RunLike | None = None,
     *,
+    task: str | Path | Sequence[str | Path] | None = None,
+    model: "AnyModel | None" = None,
     metrics: Sequence[str] = (),
     tolerance: float | None = None,
     alpha: float | None = None,
     leaderboard: Path | str | None = None,
     data_dir: Path | str | None = None,
+    seed: int | None = None,
+    **options: Any,
 ) -> Verdict:
     """Whether a run has regressed. Of a folder of runs, each meets the baseline of its task.
 
     With neither `tolerance` nor `alpha`, they are 1 and 0.05. One that is given decides alone.
 
+    Given `task` and `model` in place of a run, it evaluates rows in a random order until the verdict is
+    known. Then the tolerance alone decides, and `alpha` is the chance of a wrong verdict from stopping early.
+
     Args:
         run: A run, its folder, or a folder of runs.
         baseline: The same, or a leaderboard entry by name or folder.
-        metrics: The keys to check. By default, the main metric.
+        task: A task or a group, or a list of them.
+        model: As for `evaluate`.
+        metrics: The keys to check. By default, the main metric. With `model`, a metric stands for its keys.
         tolerance: It fails if it is worse by more than this many points.
         alpha: It fails if it is worse with a paired p below this.
         leaderboard: Where to look for an entry. By default, ./leaderboard laid over the packaged one.
-        data_dir: The folder of the data sets, for an entry whose facts come from a corpus.
+        data_dir: The folder of the data sets.
+        seed: As for `evaluate`. It also decides the order of the rows.
+        **options: As for `evaluate`, such as `split` and `out`.
     """
-    rule = Rule.of(tolerance, alpha)
+    if baseline is None:
+        raise InputError("Name the baseline to check against.")
+    if run is not None:
+        named = {"task": task, "model": model, "seed": seed, **options}
+        if given := [f"--{name.replace('_', '-')}" for name, value in named.items() if value is not None]:
+            raise InputError(f"Give either a run, or what to evaluate ({listed(given, 20)}), not both.")
+        rule = Rule.of(tolerance, alpha)
+        return Verdict(rule, _compare_runs(run, baseline, metrics, leaderboard, data_dir))
+    if not task or model is None:
+        raise InputError("Give a run to check, or --task and --model to evaluate.")
+    from toolkit.analysis.early_stopping import evaluate_against
+
+    rule = Rule.stopping_early(tolerance, alpha)
+    stopping = StoppingRule(rule.tolerance or 0, rule.alpha or 0)
+    request = EvalRequest.of({**options, "metrics": metrics, "data_dir": data_dir})
+    tasks = [task] if isinstance(task, str | Path) else task
+    return Verdict(rule, evaluate_against(tasks, model, baseline, stopping, seed, request, leaderboard))
+
+
+def _compare_runs(
+    run: RunLike, baseline: RunLike, metrics: Sequence[str], leaderboard: Folder, data_dir: Folder
+) -> list[Comparison]:
     runs, sources = [complete_run(source) for source in run_folders(run)], run_folders(baseline)
     # One run that is named answers for its own task. A folder of runs answers for all of the baseline's.
     is_folder = not is_run(run)
     pairs = []
     if is_run(sources[0]):
         baselines = [complete_run(source) for source in sources]
-        partners = _partners(runs, baselines, str(baseline))
+        partners = [partner(baselines, rows_of(each.record), baseline, each.folder.name) for each in runs]
         if is_folder:
-            met = {partner.folder for partner in partners}
+            met = {each.folder for each in partners}
             left = [f"{each.record.task} ({each.folder})" for each in baselines if each.folder not in met]
             _require_none_left(run, left)
         for before, after in zip(partners, runs, strict=True):
-            keys = metrics or _gated_keys(before.record, after.record)
-            pairs.append([Side.of_run(before, keys), Side.of_run(after, keys)])
+            keys = metrics or gated_keys(before.record, after.record)
+            pairs.append([baseline_side(before, keys), Side.of_run(after, keys)])
     else:
         if is_folder:
             tasks = entry_tasks(str(baseline), leaderboard) - {each.record.task for each in runs}
             _require_none_left(run, sorted(tasks))
         for after in runs:
             # Rescoring an entry on more than is needed could load a model.
-            keys = metrics or [after.record.main_metric, *_gated_keys(after.record)]
+            keys = metrics or [after.record.main_metric, *gated_keys(after.record)]
             side = Side.of_run(after, keys)
             pairs.append([Side.of_entry(str(baseline), side, keys, leaderboard, data_dir), side])
     named = map(with_distinct_names, pairs)
-    return Verdict(rule, [compare_sides(old, new, metrics or _gated_keys(old, new)) for old, new in named])
+    return [compare_sides(old, new, metrics or gated_keys(old, new)) for old, new in named]
 
 
 def _require_none_left(run: RunLike, unmatched: Sequence[str]) -> None:
@@ -139,32 +106,3 @@ def _require_none_left(run: RunLike, unmatched: Sequence[str]) -> None:
         raise ToolkitError(
             f"There is no verdict: {run} has no run for the baseline's {listed(unmatched, 100)}."
         )
-
-
-def _partners(runs: Sequence[Run], baselines: Sequence[Run], place: str) -> list[Run]:
-    if len(baselines) == 1:
-        return [baselines[0]] * len(runs)
-    partners = []
-    for run in runs:
-        found = [baseline for baseline in baselines if _rows_of(baseline) == _rows_of(run)]
-        namesakes = [baseline for baseline in found if baseline.folder.name == run.folder.name]
-        if len(namesakes or found) != 1:
-            rows = f"{run.record.task}, {run.record.split}"
-            raise InputError(f"{place} holds {len(found)} runs on {rows}, where one is needed.")
-        partners += namesakes or found
-    return partners
-
-
-def _rows_of(run: Run) -> object:
-    return run.record.task, run.record.split, run.record.fold
-
-
-def _gated_keys(*sides: Side | RunRecord) -> list[str]:
-    """Each side's main metric or, if neither has a score for it, all that the first, the baseline, has."""
-    held = {key for side in sides for key in side.scores.metrics}
-    mains = [key for key in dict.fromkeys(side.main_metric for side in sides) if key in held]
-    return mains or list(sides[0].scores.metrics)
-
-
-def _points(amount: float) -> str:
-    return f"{amount:g} point{'' if amount == 1 else 's'}"

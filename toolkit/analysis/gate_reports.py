@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+from toolkit.analysis.comparison import Change, Comparison
 from toolkit.analysis.comparison_tables import (
     CHANGE_COLUMNS,
     change_cells,
@@ -9,8 +10,8 @@ from toolkit.analysis.comparison_tables import (
     example_table,
     key_with_rows,
 )
-from toolkit.analysis.gate import Verdict
 from toolkit.analysis.sides import Side
+from toolkit.analysis.verdicts import BoundedChange, Verdict
 from toolkit.display.tables import Cell, Table, WarnedCell, markdown_text, one_line
 
 # A step summary on GitHub holds 1 MiB.
@@ -25,13 +26,36 @@ def verdict_table(verdict: Verdict) -> Table:
         [
             *(each.run.rows.task, key_with_rows(key, change, each.run.rows.count)),
             *(cell(each.baseline, change.baseline), cell(each.run, change.value), *change_cells(change)),
-            "regressed" if verdict.rule.breach(change) else "ok",
+            _outcome(verdict, change),
         ]
         for each in verdict.comparisons
         for key, change in each.changes.items()
     ]
     header = ["task", "metric", "baseline", "run", *CHANGE_COLUMNS, "verdict"]
-    return Table(header, rows, notes=difference_notes(verdict.comparisons))
+    if verdict.partial:
+        header = [name.removeprefix("95% ") for name in header]
+    return Table(header, rows, notes=[*difference_notes(verdict.comparisons), *_row_notes(verdict)])
+
+
+def _outcome(verdict: Verdict, change: Change) -> str:
+    if isinstance(change, BoundedChange):
+        return change.outcome
+    return "regressed" if verdict.rule.breach(change) else "ok"
+
+
+def _row_notes(verdict: Verdict) -> list[str]:
+    return [_rows_used(verdict, each) for each in verdict.comparisons if verdict.rule.stops_early]
+
+
+def _rows_used(verdict: Verdict, comparison: Comparison) -> str:
+    rows, used = comparison.run.rows, len(comparison.run.statistics)
+    if used == rows.count:
+        return f"{rows.task}: evaluated all {used:,} rows, so the exact difference decides."
+    return (
+        f"{rows.task}: evaluated {used:,} of {rows.count:,} rows. The interval bounds the difference on all "
+        f"of them, each end at the level {verdict.rule.alpha:g}. To finish the run: toolkit eval, with the "
+        "same options."
+    )
 
 
 def broken_tables(verdict: Verdict, most: int) -> list[Table]:
@@ -64,6 +88,8 @@ def junit_xml(verdict: Verdict) -> str:
         suite = ElementTree.SubElement(root, "testsuite", name=one_line(str(comparison.run.rows)))
         remarks = [(f"{role}.warning.{each.kind}", each.message) for role, each in comparison.warnings]
         remarks += [("difference", difference) for difference in comparison.differences]
+        if verdict.rule.stops_early:
+            remarks.append(("rows_evaluated", str(len(comparison.run.statistics))))
         if remarks:
             properties = ElementTree.SubElement(suite, "properties")
             for name, value in remarks:
@@ -75,6 +101,8 @@ def junit_xml(verdict: Verdict) -> str:
             if breach := verdict.rule.breach(change):
                 failure = ElementTree.SubElement(case, "failure", type="regression", message=breach)
                 failure.text = example_table(comparison, key, "broken", _LISTED_EXAMPLES).markdown()
+            elif _outcome(verdict, change) == "undecided":
+                ElementTree.SubElement(case, "skipped", message="Undecided: another score failed first.")
             summary = f"baseline {change.baseline:.2f}, run {change.value:.2f}, paired p {change.p:.3g}"
             # Few CI servers show properties.
             lines = [f"{summary}, rows {change.n}", *(f"{name}: {value}" for name, value in remarks)]

@@ -8,18 +8,30 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from toolkit.core.errors import InputError, ToolkitError
-from toolkit.core.records import Example, Runtime, ScoringProtocol
+from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.leaderboard.lookup import find_entry
-from toolkit.leaderboard.rescoring import claimed_metrics, rescore, task_as_submitted, warnings_of
+from toolkit.leaderboard.rescoring import (
+    claimed_metrics,
+    find_builtin_task,
+    rescore,
+    task_as_submitted,
+    warnings_of,
+)
+from toolkit.leaderboard.submission import Submission
 from toolkit.runs.folder import EXAMPLES, PREDICTIONS, RECORD, Run, RunLike
-from toolkit.runs.record import RunWarning
+from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.runs.rescoring import up_to_date
+from toolkit.scoring.aggregates import Integers
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
 
 Folder = Path | str | None
+_MODEL_ROUNDING = 0.02
+"""Points by which a metric's model may differ from one processor to the next."""
 
 
 @dataclass(frozen=True)
@@ -63,24 +75,38 @@ class Side:
     def of_run(cls, run: Run, keys: Collection[str] | None = None) -> Self:
         """With these scores, or all, under today's rules."""
         run = up_to_date(run, keys)
-        record, task = run.record, run.task()
+        return replace(
+            cls.of_rows(run.record, run.folder, [], {}),
+            statistics=run.statistics(),
+            examples=run.examples,
+            example=_reader(run.folder / EXAMPLES, lambda line: Example(**line)),
+            output=_reader(run.folder / PREDICTIONS, lambda line: line["output"]),
+            warnings=run.warnings(),
+        )
+
+    @classmethod
+    def of_rows(
+        cls, record: RunRecord, path: Path, examples: Sequence[Example], predictions: Mapping[int, Prediction]
+    ) -> Self:
+        """A run that is held in memory, as yet without statistics. `predictions` go by the rows' indices."""
+        task = Task.model_validate(record.task_spec)
         setup: dict[str, Any] = {"variant": record.variant}
         if record.source == "eval":
             setup |= {"system": record.system, "model": record.model, "seed": record.seed}
             setup |= task.model_dump(mode="json", include={"prompt", "generation"})
         return cls(
             name=record.system,
-            path=run.folder,
+            path=path,
             rows=Coverage(
                 record.task, record.split, record.data.fingerprint, record.n, record.fold, bool(record.limit)
             ),
             main_metric=record.main_metric,
             scores=record.scores,
-            statistics=run.statistics(),
-            examples=run.examples,
-            example=_reader(run.folder / EXAMPLES, lambda line: Example(**line)),
-            output=_reader(run.folder / PREDICTIONS, lambda line: line["output"]),
-            warnings=run.warnings(),
+            statistics=Statistics(np.arange(0), np.arange(0), {}),
+            examples=lambda: examples,
+            example=lambda position: examples[position],
+            output=lambda position: predictions[examples[position].index].output,
+            warnings=record.warnings or (),
             protocol=record.protocol,
             task=task,
             setup=setup,
@@ -98,11 +124,12 @@ class Side:
             raise InputError(f"{submission.folder}: {' '.join(edits)}")
         rows = Coverage(record.task, record.split, record.data.fingerprint, record.data.rows)
         require_same_rows([submission.folder, like.path], rows, like.rows)
-        task, examples = task_as_submitted(record), like.examples()
+        task, examples = task_as_submitted(record, like.task), like.examples()
         metrics = [metric for key, metric in claimed_metrics(record).items() if key in keys]
-        rescored = rescore(
-            submission, examples, metrics, Runtime(data_dir=Path(data_dir) if data_dir else None)
-        )
+        runtime = Runtime(data_dir=Path(data_dir) if data_dir else None)
+        rescored = rescore(submission, examples, metrics, runtime, own_task=like.task)
+        if not find_builtin_task(record.task):
+            _require_as_claimed(submission, rescored.scores)
         setup: dict[str, Any] = {"variant": made.variant}
         if made.source == "eval":
             setup |= {"system": made.system, "model": made.model, "seed": made.seed}
@@ -123,9 +150,34 @@ class Side:
             setup={key: value for key, value in setup.items() if value is not None},
         )
 
+    def on_rows(self, positions: Integers) -> Self:
+        """Scored on the rows at these positions alone."""
+        statistics = self.statistics.subset(positions)
+        metrics = {key: statistics.score(key) for key in self.scores.metrics if key in statistics}
+        return replace(
+            self,
+            scores=self.scores.model_copy(update={"metrics": metrics}),
+            statistics=statistics,
+            examples=lambda: [self.example(position) for position in positions],
+            example=lambda position: self.example(positions[position]),
+            output=lambda position: self.output(positions[position]),
+        )
+
     def as_json(self) -> dict[str, Any]:
         warnings = [warning.model_dump() for warning in self.warnings]
         return {"name": self.name, "path": str(self.path), "warnings": warnings}
+
+
+def _require_as_claimed(submission: Submission, scores: Scores) -> None:
+    """An entry does not keep the rules of a user's task. Misread by new ones, it would let any run pass."""
+    for key, score in scores.metrics.items():
+        claim = submission.record.scores.get(key)
+        is_same_metric = claim and claim.signature == scores.signatures[key]
+        if claim and is_same_metric and abs(claim.value - score.value) > _MODEL_ROUNDING:
+            raise InputError(
+                f"{submission.folder} had {key} {claim.value:.2f}, and has {score.value:.2f} as the task now "
+                "reads answers. Undo that change to the task, or renew the baseline."
+            )
 
 
 def run_folders(reference: RunLike) -> list[RunLike]:

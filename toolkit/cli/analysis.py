@@ -1,7 +1,8 @@
 """`compare`, `check` and `report`."""
 
+import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from toolkit.cli.options import DataDir, Json, TableFormat
+from toolkit.cli.evaluate import evaluate
+from toolkit.cli.options import DataDir, Json, TableFormat, Variant
 from toolkit.cli.output import out, print_json
 from toolkit.core.console import say
 from toolkit.display.tables import one_line, print_tables
@@ -25,6 +27,7 @@ Board = Annotated[
     typer.Option(help="Use this leaderboard folder alone, not ./leaderboard laid over the packaged one."),
 ]
 VERDICT = 1
+_RUNS = Path("runs")
 _REPORT_OPENING = re.compile(rb'## Regression check: |<\?xml[^>]*>\s*<testsuites name="toolkit check"')
 
 
@@ -69,10 +72,12 @@ class CheckCommand(TyperCommand):
 def _report_paths(arguments: Sequence[str]) -> Iterator[Path]:
     """Read by hand, since the arguments may be too faulty to parse."""
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    if "--task" in words and "--out" not in words:
+        words.append(str(_RUNS))
     for previous, word in pairwise(["", *words]):
         if previous in ("--junit", "--summary"):
             yield Path(word)
-        elif previous not in ("--baseline", "--leaderboard", "--data-dir"):
+        elif previous not in ("--baseline", "--leaderboard", "--data-dir", "--task", "--model"):
             folder = Path(word).parent if Path(word).name == "run.json" else Path(word)
             yield from (folder / "check.xml", folder / "check.md")
 
@@ -91,15 +96,38 @@ def _remove_report(path: Path) -> None:
         say(f"{path} is from an earlier check, and was not removed: {error.strerror}.", "yellow")
 
 
+def _with_options_of_eval(command: Callable[..., None]) -> Callable[..., None]:
+    """They arrive as its `**options`, so that an option which `eval` gains is one of `check` too."""
+    signature = inspect.signature(command)
+    *own, _ = signature.parameters.values()
+    taken = {*signature.parameters, "variants", "seeds", "metrics", "style"}
+    added = [each for name, each in inspect.signature(evaluate).parameters.items() if name not in taken]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in [*own, *added]]
+    vars(command)["__signature__"] = signature.replace(parameters=parameters)
+    return command
+
+
+@_with_options_of_eval
 def check(
-    run: RunFolder,
+    *,
+    run: Annotated[
+        Path | None, typer.Argument(metavar="[RUN]", help="A run folder, or a folder of runs.")
+    ] = None,
     baseline: Annotated[str, typer.Option(help="A run folder, or a leaderboard entry's name or folder.")],
+    task: Annotated[
+        list[str] | None,
+        typer.Option(help="In place of RUN: the task or group to evaluate. Can be repeated."),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="In place of RUN: the model to evaluate.")] = None,
     metric: Keys = None,
     tolerance: Annotated[
         float | None, typer.Option(metavar="POINTS", help="Fail if worse by more than this.")
     ] = None,
     alpha: Annotated[
-        float | None, typer.Option(metavar="LEVEL", help="Fail if worse with a paired p below this.")
+        float | None,
+        typer.Option(
+            metavar="LEVEL", help="Fail if worse with a paired p below this. With --model, see above."
+        ),
     ] = None,
     junit: Annotated[Path | None, typer.Option(help="The JUnit XML file. By default, RUN/check.xml.")] = None,
     summary: Annotated[
@@ -109,24 +137,42 @@ def check(
     as_json: Json = False,
     leaderboard: Board = None,
     data_dir: DataDir = None,
+    variant: Variant = None,
+    seed: Annotated[int | None, typer.Option(help="As for eval. It also orders the rows.")] = None,
+    **options: Any,
 ) -> None:
     """Exit 1 if the run has regressed from the baseline.
 
     By default: if its main metric is worse by more than 1 point, or worse at all with a paired p below 0.05.
     A given --tolerance or --alpha decides alone. Given both, either fails the run.
+
+    With --task and --model, it evaluates rows in a random order, and stops once it knows whether the loss is
+    beyond --tolerance (1). Then --alpha (0.05) is the chance of a wrong verdict from stopping early.
     """
     from toolkit.analysis import gate, gate_reports
 
+    usual = inspect.signature(evaluate).parameters
+    given = {name: value for name, value in options.items() if value != usual[name].default}
     verdict = gate.check(
         run,
         baseline,
+        task=task or None,
+        model=model,
         metrics=metric or (),
         tolerance=tolerance,
         alpha=alpha,
         leaderboard=leaderboard,
         data_dir=data_dir,
+        variant=variant,
+        seed=seed,
+        **given,
     )
-    folder = run if run.is_dir() else run.parent
+    if run:
+        folder = run if run.is_dir() else run.parent
+    else:
+        folder = options["out"] or _RUNS
+        for comparison in verdict.comparisons:
+            say(f"The run is in {comparison.run.path}")
     try:
         _write(junit, folder / "check.xml", gate_reports.junit_xml(verdict))
         _write(summary, folder / "check.md", gate_reports.markdown_summary(verdict))

@@ -1,6 +1,7 @@
 """Evaluating models on tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from toolkit.evaluation.planning import RunPlan, plan_run, refuse_changed_weight
 from toolkit.evaluation.predicting import IncompleteRunError, negotiated, predict_missing
 from toolkit.evaluation.recording import run_folder, score_run
 from toolkit.runs.folder import Run
-from toolkit.runs.writer import identified, writing
+from toolkit.runs.writer import RunWriter, identified, writing
 from toolkit.specs.lookup import find_spec, load_group, load_task
 from toolkit.specs.request import EvalRequest
 from toolkit.specs.task import Group
@@ -69,15 +70,8 @@ def evaluate_all(
         raise InputError("evaluate_all takes lists of tasks, models, seeds and variants.")
     if variants and request.variant:
         raise InputError("Give either `variant` or `variants`.")
-    results = Results()
-    references: list[str | Path] = []
-    for task in tasks:
-        if group := load_group(task):
-            with group.blaming("tasks"):
-                names = tuple(load_task(member).name for member in group.tasks)
-            results.groups.append(group.model_copy(update={"tasks": names}))
-        references += group.tasks if group else [task]
-    references = _distinct_tasks(references)
+    references, groups = tasks_and_groups(tasks)
+    results = Results(groups=groups)
 
     plans: list[RunPlan] = []
     for position, model in enumerate(models):
@@ -105,16 +99,10 @@ def evaluate_all(
         raise MissingDataError("\n".join(results.missing.values()) or "Name a task, a model and a seed.")
 
     several = len(plans) > 1 or bool(results.groups)
-    folder_of = partial(run_folder, out=request.out, one_of_several=several)
     incomplete = []
-    for position, plan in enumerate(plans):
-        if position and _weights(plan) != _weights(plans[position - 1]):
-            release_backends()
-        if several:
-            refuse_changed_weights(plan)
-        final = negotiated(plan, folder_of(plan.record))
+    for previous, plan in zip([None, *plans], plans, strict=False):
         try:
-            with writing(folder_of(final.record), final.record) as writer:
+            with open_run(plan, previous, one_of_several=several) as (final, writer):
                 predict_missing(final, writer)
                 results.runs.append(score_run(writer, plan.task, plan.dataset, plan.metrics, request))
         except IncompleteRunError as error:
@@ -123,6 +111,34 @@ def evaluate_all(
         finished = [f"{run.folder} is finished." for run in results.runs]
         raise IncompleteRunError("\n".join([*incomplete, *finished]))
     return results
+
+
+def tasks_and_groups(tasks: Sequence[str | Path]) -> tuple[list[str | Path], list[Group]]:
+    """The tasks, with each group's in its place, and the groups, which list theirs by name."""
+    references: list[str | Path] = []
+    groups = []
+    for task in tasks:
+        if group := load_group(task):
+            with group.blaming("tasks"):
+                names = tuple(load_task(member).name for member in group.tasks)
+            groups.append(group.model_copy(update={"tasks": names}))
+        references += group.tasks if group else [task]
+    return _distinct_tasks(references), groups
+
+
+@contextmanager
+def open_run(
+    plan: RunPlan, previous: RunPlan | None, *, one_of_several: bool
+) -> Iterator[tuple[RunPlan, RunWriter]]:
+    """The plan as its servers accept it, and the writer of its folder. `previous` ran before it."""
+    if previous and _weights(plan) != _weights(previous):
+        release_backends()
+    if one_of_several:
+        refuse_changed_weights(plan)
+    folder_of = partial(run_folder, out=plan.request.out, one_of_several=one_of_several)
+    final = negotiated(plan, folder_of(plan.record))
+    with writing(folder_of(final.record), final.record) as writer:
+        yield final, writer
 
 
 def _distinct_tasks(references: Sequence[str | Path]) -> list[str | Path]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +24,8 @@ from toolkit.specs.lookup import calls_api
 from toolkit.systems.interface import System
 
 Block = Sequence[Example]
+PROVISIONAL = "provisional_rows"
+"""The count that marks a row from outside its fixed block, where it may have been rounded otherwise."""
 _MOST_CAUSES = 5
 
 
@@ -46,7 +48,7 @@ def negotiated(plan: RunPlan, folder: Path) -> RunPlan:
     # Processes that start together would each pay for the first prompts.
     with FileLock(cache_dir("locks") / plan.record.identity):
         for fold, system in plan.systems.items():
-            system.negotiate([each for each in plan.dataset.examples if each.fold == fold])
+            system.negotiate(_rows_of(plan, fold))
     if (model := joint_identity(plan.systems.values())) == plan.record.model:
         return plan
     if is_begun and not saved:  # An attempt that got no reply must not stand in this run's way.
@@ -57,44 +59,93 @@ def negotiated(plan: RunPlan, folder: Path) -> RunPlan:
 
 def predict_missing(plan: RunPlan, writer: RunWriter) -> None:
     examples, saved = plan.dataset.examples, writer.predictions
-    for stray in saved.keys() - {example.index for example in examples}:
-        del saved[stray]
-    if len(saved) == len(examples):
+    for index in [index for index, prediction in saved.items() if PROVISIONAL in prediction.counts]:
+        del saved[index]
+    if all(example.index in saved for example in examples):
+        _drop_strays(plan, writer)
         say(f"{writer.folder} already has all {len(examples):,} predictions.")
         return
     if saved:
         say(f"Going on with {writer.folder}: {len(saved):,} of {len(examples):,} predictions are saved.")
-    writer.tidy()
+    predictor = Predictor(plan, writer)
     block_size = writer.record.plan.get("block_size") or _block_size(plan)
-    writer.update(
-        complete=False,
-        plan={"block_size": block_size},
-        timing={"load_s": 0, "predict_s": 0} | writer.record.timing,
-    )
-
-    failed: list[Prediction] = []
+    writer.update(plan={"block_size": block_size})
     for fold, system in plan.systems.items():
-        rows = [example for example in examples if example.fold == fold]
-        if not (blocks := _open_blocks(rows, block_size, system, saved)):
-            continue
-        with _timed(writer, "load_s"):
-            predictions = _start(plan, system, blocks)
+        if blocks := _open_blocks(_rows_of(plan, fold), block_size, system, saved):
+            title = f"{plan.task.name}{f' fold {fold}' if fold else ''}"
+            predictor.load(fold)
+            with progress(title, len(examples), len(saved)) as advance:
+                predictor.predict(fold, blocks, advance)
+    predictor.require(examples)
+
+
+class Predictor:
+    """Saves the predictions of a plan's systems, and keeps the rows that failed."""
+
+    def __init__(self, plan: RunPlan, writer: RunWriter) -> None:
+        self._plan, self._writer = plan, writer
+        self._failed: list[Prediction] = []
+        self._loaded: set[int | None] = set()
+        self.uses_workers = bool(plan.request.workers or plan.request.ray_address)
+        if self.uses_workers and plan.record.model_spec is None:
+            raise InputError("Workers need a registered model, not one in this process's memory.")
+        _drop_strays(plan, writer)
+        writer.tidy()
+        writer.update(complete=False, timing={"load_s": 0, "predict_s": 0} | writer.record.timing)
+
+    def load(self, fold: int | None) -> None:
+        """For all rows that the fold lacks, so that a prompt that it cannot take is refused at the start."""
+        if not (self.uses_workers or fold in self._loaded):
+            rows = [row for row in _rows_of(self._plan, fold) if row.index not in self._writer.predictions]
+            with _timed(self._writer, "load_s"):
+                self._plan.systems[fold].load(rows)
+            self._loaded.add(fold)
+
+    def predict(
+        self,
+        fold: int | None,
+        blocks: Sequence[Block],
+        advance: Callable[[int], None],
+        *,
+        provisional: bool = False,
+    ) -> None:
+        request, system, writer = self._plan.request, self._plan.systems[fold], self._writer
+        self.load(fold)
+        if self.uses_workers:
+            workers, address = request.workers or 1, request.ray_address
+            predictions = predict_on_workers(system, blocks, workers=workers, address=address)
+        else:
+            predictions = (prediction for block in blocks for prediction in system.predict(block))
         if not system.batch_invariant:
-            predictions = by_one_engine(predictions, saved)
-        title = f"{plan.task.name}{f' fold {fold}' if fold else ''}"
-        with _timed(writer, "predict_s"), progress(title, len(examples), len(saved)) as advance:
-            for _ in writer.add(_setting_aside(predictions, failed)):
+            predictions = by_one_engine(predictions, writer.predictions)
+        if provisional:
+            predictions = (replace(each, counts={**each.counts, PROVISIONAL: 1}) for each in predictions)
+        with _timed(writer, "predict_s"):
+            for _ in writer.add(_setting_aside(predictions, self._failed)):
                 advance(1)
         if fold and system.trained:
             release_backends()
-    # If every row is refused, the fault is not the rows'.
-    can_count = any(prediction.error is None for prediction in saved.values())
-    if can_count and plan.request.refused_as_wrong:
-        list(writer.add(each for each in failed if "refused_rows" in each.counts))
-    if missing := len(examples) - len(saved):
-        lines = [f"{writer.folder} still lacks {missing:,} of {len(examples):,} predictions."]
-        lines += _explain([each for each in failed if each.index not in saved], can_count)
-        raise IncompleteRunError("\n".join(lines))
+
+    def require(self, examples: Sequence[Example]) -> None:
+        """Stop unless all of these have a prediction."""
+        writer, saved, total = self._writer, self._writer.predictions, self._plan.record.n
+        # If every row is refused, the fault is not the rows'.
+        can_count = any(prediction.error is None for prediction in saved.values())
+        if can_count and self._plan.request.refused_as_wrong:
+            list(writer.add(each for each in self._failed if "refused_rows" in each.counts))
+        if any(example.index not in saved for example in examples):
+            lines = [f"{writer.folder} still lacks {total - len(saved):,} of {total:,} predictions."]
+            lines += _explain([each for each in self._failed if each.index not in saved], can_count)
+            raise IncompleteRunError("\n".join(lines))
+
+
+def _rows_of(plan: RunPlan, fold: int | None) -> Block:
+    return [example for example in plan.dataset.examples if example.fold == fold]
+
+
+def _drop_strays(plan: RunPlan, writer: RunWriter) -> None:
+    for stray in writer.predictions.keys() - {example.index for example in plan.dataset.examples}:
+        del writer.predictions[stray]
 
 
 def _setting_aside(predictions: Iterable[Prediction], failed: list[Prediction]) -> Iterator[Prediction]:
@@ -133,16 +184,6 @@ def _open_blocks(rows: Block, size: int, system: System[Any], saved: dict[int, P
     blocks = (rows[start : start + size] for start in range(0, len(rows), size))
     missing = ((block, [example for example in block if example.index not in saved]) for block in blocks)
     return [rest if system.batch_invariant else block for block, rest in missing if rest]
-
-
-def _start(plan: RunPlan, system: System[Any], blocks: Sequence[Block]) -> Iterator[Prediction]:
-    workers, address = plan.request.workers, plan.request.ray_address
-    if workers or address:
-        if plan.record.model_spec is None:
-            raise InputError("Workers need a registered model, not one in this process's memory.")
-        return predict_on_workers(system, blocks, workers=workers or 1, address=address)
-    system.load([example for block in blocks for example in block])
-    return (prediction for block in blocks for prediction in system.predict(block))
 
 
 @contextmanager

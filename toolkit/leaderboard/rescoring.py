@@ -58,9 +58,9 @@ def pinned_fingerprint(task: str, split: str) -> str | None:
     return source.fingerprint if spec and (source := spec.data.splits.get(split)) else None
 
 
-def task_as_submitted(record: SubmissionRecord) -> Task:
-    """The built-in task, reading outputs as the submission says."""
-    if not (task := find_builtin_task(record.task, record.reading.variant)):
+def task_as_submitted(record: SubmissionRecord, own: Task | None = None) -> Task:
+    """The built-in task or, if there is none, the user's `own`, reading outputs as the submission says."""
+    if not (task := find_builtin_task(record.task, record.reading.variant) or own):
         raise InputError(
             f"'{record.task}' is not a built-in task, so a submission for it cannot be rescored."
         )
@@ -137,9 +137,10 @@ def rescore(
     metrics: Sequence[Metric],
     runtime: Runtime,
     download: bool = True,
+    own_task: Task | None = None,
 ) -> Rescored:
     record, protocol = submission.record, submission.record.reading.protocol
-    task = task_as_submitted(record)
+    task = task_as_submitted(record, own_task)
     storage = answer_type(task).storage(_corpus(task, record, runtime.data_dir, download), protocol)
     outputs = submission.outputs
     if record.link:

@@ -76,7 +76,7 @@ class StoppingRule:
     tolerance: float
     alpha: float
     scores: int = 1
-    """A false failure takes only one, so they share the level. A false pass takes all, so each has it whole."""
+    """One can fail the gate, so they share the level for that. All must pass, so each has it whole."""
 
     def is_within(self, losses: Sample) -> bool:
         return (-losses).p_above(-self.tolerance) < self.alpha
@@ -90,7 +90,7 @@ class StoppingRule:
 
 
 def looks(rows: int, *, few: bool = False) -> list[int]:
-    """After how many rows to look, short of all. Blocks grow, since each look lets a model's batches run dry."""
+    """After how many rows to look, short of all. Blocks grow, since a model idles at the end of each."""
     least, growth = (256, 1.0) if few else (32, 0.25)
     ends = [0]
     while ends[-1] < rows:
