@@ -16,6 +16,8 @@ from toolkit.specs.metric import Metric
 class Votes(Scorer):
     """Whether the most frequent answer is right, and whether any is."""
 
+    is_bounded = True
+
     k: PositiveInt = 1
     """The samples of each row."""
 
