@@ -10,6 +10,7 @@ prompt: null
 answer: {gold: "{{ context.values() | join('\\n') }}", type: facts}
 metrics: [recall]
 main_metric: recall_at_25
+perturbations: null
 variant: default
 variants: null
 defaults_for: null

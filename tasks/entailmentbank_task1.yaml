@@ -20,3 +20,5 @@ data:
     sample: samples/entailmentbank_task1.jsonl
     sample_train: samples/entailmentbank_task1_train.jsonl
   fields: {proof: proof, intermediates: meta.intermediate_conclusions}
+perturbations:
+  renumber_sentences: {}

@@ -20,3 +20,5 @@ data:
     sample: samples/entailmentbank_task2.jsonl
     sample_train: samples/entailmentbank_task2_train.jsonl
   fields: {proof: proof, intermediates: meta.intermediate_conclusions}
+perturbations:
+  renumber_sentences: {}

@@ -31,6 +31,8 @@ prompt:
       {{ id }}: {{ sentence }}
       {% endfor %}
       Proof:
+perturbations:
+  renumber_sentences: {proof: null}
 variants:
   plain:
     prompt:

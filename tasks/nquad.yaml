@@ -31,6 +31,8 @@ metrics: [accuracy, nquad_paper]
 main_metric: accuracy
 slices:
   label: "{{ gold }}"
+perturbations:
+  swap_options: {options: options, answer: answer, codes: [0, 1, 2, 3]}
 recipes:
   default: {epochs: 3, select: exact}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 2, gradient_accumulation: 10, dropout: true}

@@ -34,6 +34,8 @@ metrics: [numerals, rouge, bertscore, moverscore]
 main_metric: rouge1
 slices:
   operator: "{{ programs | map('outer_operator') | unique | sort | join(' + ') }}"
+perturbations:
+  replace_number: {answer: numerals, program: programs}
 recipes:
   default: {epochs: 2}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}

@@ -35,6 +35,8 @@ metrics: [accuracy]
 main_metric: accuracy
 slices:
   operator: "{{ program | outer_operator }}"
+perturbations:
+  replace_number: {}
 recipes:
   default: {epochs: 1, select: exact}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}

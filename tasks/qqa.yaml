@@ -56,6 +56,8 @@ answer:
   gold: "{{ label }}"
   labels: [Option 1, Option 2]
   options: "[first, second]"
+perturbations:
+  swap_options: {options: [first, second], answer: label}
 recipes:
   paper: {epochs: 25, learning_rate: 5e-7, batch_size: 30, dropout: true}
 defaults_for:

@@ -232,6 +232,8 @@ class Task(Spec):
     """A key of one of the metrics."""
     slices: dict[str, str] = Field(default_factory=dict)
     """Templates that sort examples into the groups of a report."""
+    perturbations: dict[str, dict[str, Any]] | None = Field(default=None, exclude_if=lambda given: not given)
+    """Those that `--perturb` can name, each with its settings."""
     recipes: dict[str, Recipe] = Field(default_factory=dict)
     variant: str = "default"
     """The variant in force. In a file, the one used without `--variant`."""
