@@ -68,6 +68,7 @@ class Side:
     protocol: ScoringProtocol = "default"
     setup: Mapping[str, Any] = field(default_factory=dict)
     """What is known of how the outputs were made: the variant, model, prompt and decoding."""
+    is_perturbed: bool = False
     metric_references: Sequence[str] = ()
     """The names or files of its metrics, if they may be other than the built-in ones."""
 
@@ -95,7 +96,7 @@ class Side:
             setup |= {"system": record.system, "model": record.model, "seed": record.seed}
             setup |= task.model_dump(mode="json", include={"prompt", "generation"})
         return cls(
-            name=record.system,
+            name=f"{record.system} ({record.perturbation.name})" if record.perturbation else record.system,
             path=path,
             rows=Coverage(
                 record.task, record.split, record.data.fingerprint, record.n, record.fold, bool(record.limit)
@@ -110,6 +111,7 @@ class Side:
             protocol=record.protocol,
             task=task,
             setup=setup,
+            is_perturbed=record.perturbation is not None,
             metric_references=record.given("--metric") or task.metrics,
         )
 
@@ -118,6 +120,10 @@ class Side:
         cls, reference: str, like: Self, keys: Sequence[str], leaderboard: Folder, data_dir: Folder
     ) -> Self:
         """Its outputs, scored on these keys against the gold that `like` keeps. No data set is needed."""
+        if like.is_perturbed:
+            raise InputError(
+                f"{like.path} is perturbed, so it lacks the gold of {reference}. Use a plain run."
+            )
         submission = find_entry(reference, like.rows.task, like.rows.split, leaderboard)
         record, made = submission.record, submission.record.provenance
         if edits := submission.edits():

@@ -58,3 +58,6 @@ DataDir = Annotated[Path | None, typer.Option(help="Where to look for data first
 Out = Annotated[Path | None, typer.Option(help="The folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 TableFormat = Annotated[Format, typer.Option("--format", help="How to write the table.")]
+Perturb = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Change the rows by one of the task's perturbations.")
+]

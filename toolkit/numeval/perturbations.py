@@ -92,11 +92,14 @@ def _value_in_words(word: str) -> Fraction | None:
 
 
 def _another(number: str, text: str, random: Random) -> str | None:
-    """One with as many digits, and as many zeros at its end, that the text does not hold."""
+    """One of the same shape that the text lacks. It is near, since a model may doubt an age of 555."""
     head = number.rstrip("0,")
+    digits, layout = re.sub(r"\D", "", head), re.sub(r"\d", "{}", head) + number.removeprefix(head)
+    reach = max(int(digits) // 5, 3)
     taken = {"1", *_DIGITS.findall(text), *re.findall(r"\d+", text)}
     for _ in range(_ATTEMPTS):
-        new = re.sub(r"\d", lambda _: str(random.randrange(10)), head)
-        if "0" not in (new[0], new[-1]) and (new := new + number.removeprefix(head)) not in taken:
+        drawn = int(digits) + random.randint(-reach, reach)
+        has_shape = drawn > 0 and drawn % 10 and len(str(drawn)) == len(digits)
+        if has_shape and (new := layout.format(*str(drawn))) not in taken:
             return new
     return None

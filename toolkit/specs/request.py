@@ -84,6 +84,7 @@ class Request:
 class RunRequest(Request):
     metrics: Sequence[str] = ()
     protocol: ScoringProtocol = "default"
+    perturb: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
