@@ -1,137 +1,206 @@
-"""One HTML file that shows a run: its scores, their breakdowns and every example."""
+"""One HTML file that shows a run, or two side by side: scores, errors, breakdowns and every example."""
 
 import math
-import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-
-from toolkit.answers.interface import answer_type
+from toolkit.analysis.breakdowns import UNREADABLE, Confusion, confusion, score_slice
+from toolkit.analysis.comparison import compare_sides
+from toolkit.analysis.explaining import Explanation, explain, rows_by_kind, rows_by_step
+from toolkit.analysis.sides import Side, with_distinct_names
+from toolkit.answers.interface import AnswerType, OutlineLine, answer_type
+from toolkit.answers.marks import MarkKind
+from toolkit.core.errors import InputError
 from toolkit.core.records import Example
+from toolkit.core.redaction import public, public_command
 from toolkit.data.templates import render, variables
 from toolkit.display.pages import write_page
-from toolkit.runs.folder import RunLike, complete_run
+from toolkit.runs.folder import RECORD, Run, RunLike, complete_run
+from toolkit.runs.record import RunRecord
 from toolkit.runs.rescoring import up_to_date
-from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
 
-_MOST_GROUPS = 40
-_MOST_LABELS = 20
-_UNREADABLE = "(unreadable)"
 
-
-@dataclass(frozen=True)
-class Slice:
-    name: str
-    key: str
-    groups: dict[str, Score]
-    left_out: int
-    """The number of smaller groups."""
-
-
-@dataclass(frozen=True)
-class Confusion:
-    answers: list[str]
-    counts: dict[str, list[int]]
-    """For each gold label, how often each answer was given."""
-
-
-def report(run: RunLike, out: Path | str | None = None) -> Path:
-    """Write the report, by default as report.html in the run folder, and return its path.
+def report(
+    run: RunLike,
+    out: Path | str | None = None,
+    *,
+    baseline: RunLike | None = None,
+    metrics: Sequence[str] = (),
+) -> Path:
+    """Write the report, and return its path.
 
     Args:
         run: A complete run, or its folder.
-        out: The HTML file to write.
+        out: The HTML file to write. By default report.html in the run's folder, or comparison.html there.
+        baseline: A run on the same rows, to show beside it.
+        metrics: The keys to show, of which the first leads. By default all, led by the main metric.
     """
-    run = up_to_date(complete_run(run))
-    record, task, statistics = run.record, run.task(), run.statistics()
-    shown = answer_type(task, record.protocol)
-    rows = run.answered()
-    examples, predictions = [row.example for row in rows], [row.prediction for row in rows]
-    answers, outlines = [row.answer for row in rows], shown.outlines(rows)
-    groups = {
-        name: [render(template, e) or "(none)" for e in examples] for name, template in task.slices.items()
-    }
-    groups |= shown.slices(outlines) if outlines else {}
-    key = _slice_key(statistics, record.main_metric)
-    slices = [_score_slice(name, values, statistics, key) for name, values in groups.items()] if key else []
-    scores = statistics.per_example(key).tolist() if key else [math.nan] * len(examples)
+    if out and Path(out, RECORD).exists():
+        raise InputError(f"{out} is a run, not an HTML file to write. A second run is given as the baseline.")
+    runs = [up_to_date(complete_run(each)) for each in (baseline, run) if each is not None]
+    record, task = runs[-1].record, runs[-1].task()
+    names, keys, comparison = [record.system], list(metrics or record.scores.metrics), None
+    if baseline is not None:
+        first, second = with_distinct_names([Side.of_run(each) for each in runs])
+        comparison = compare_sides(first, second, metrics)
+        names, keys = [first.name, second.name], list(comparison.changes)
+    if not metrics:
+        keys.sort(key=lambda key: key != record.main_metric)
+    shown = list(map(_Shown.of, runs, names))
+    statistics = [each.statistics for each in shown]
+    row_keys = [key for key in keys if statistics[-1][key].kind == "ratio"]
+    groups, changes = _groups(shown[0]), comparison.changes if comparison else {}
+    kinds = [kind for kind, _ in sum((each.totals for each in shown), Counter[MarkKind]()).most_common()]
 
-    prompts = [p.prompt or _inputs(task, e) for e, p in zip(examples, predictions, strict=True)]
-    # The instruction and fixed demonstrations are stored once: they can be most of every prompt.
-    opening = os.path.commonprefix(prompts)  # noqa: RUF071 (these are not paths)
-    columns: dict[str, Any] = {
-        "key": key,
-        "index": [example.index for example in examples],
-        "score": [None if math.isnan(score) else round(score, 2) for score in scores],
-        "opening": opening,
-        "prompt": [prompt[len(opening) :] for prompt in prompts],
-        "promptTitle": "Prompt" if any(prediction.prompt for prediction in predictions) else "Input",
-        "output": [prediction.output for prediction in predictions],
-        "answer": answers if shown.is_short else None,
-        "gold": [example.gold for example in examples],
-        "groups": groups,
-        "outlines": outlines,
-    }
-    path = Path(out) if out else run.folder / "report.html"
+    path = Path(out) if out else runs[-1].folder / ("comparison.html" if comparison else "report.html")
     write_page(
         path,
         Path(__file__).parent / "templates" / "report.html",
+        public=public,
+        public_command=public_command,
         record=record,
-        warnings=run.warnings(),
         description=task.description,
-        slices=slices,
-        confusion=_confusion(task.answer.labels, columns["gold"], answers),
-        examples=columns,
+        runs=shown,
+        keys=keys,
+        row_keys=row_keys,
+        changes=changes,
+        differences=comparison.differences if comparison else [],
+        kinds=kinds,
+        steps=[step for step, _ in sum((each.steps for each in shown), Counter[str]()).most_common()],
+        slices=[score_slice(*group, statistics, key) for group in groups.items() for key in row_keys[:1]],
+        data={
+            **_example_columns(shown, row_keys),
+            "groups": groups,
+            "keys": row_keys,
+            "lowerIsBetter": record.scores.lower_is_better,
+            "unreadable": UNREADABLE,
+            "kinds": {kind.name: kind._asdict() for kind in kinds},
+            "changes": {key: {"fixed": each.fixed, "broken": each.broken} for key, each in changes.items()},
+        },
     )
     return path
 
 
-def _inputs(task: Task, example: Example) -> str:
-    """What stands in for the prompt where predictions were made elsewhere, or need none."""
-    names = variables(task.prompt.template) if task.prompt else task.data.identity
-    return "\n\n".join(f"{name}: {_plain(value)}" for name, value in example.fields.items() if name in names)
+@dataclass(frozen=True)
+class _Shown:
+    """A run, with what the page shows of it."""
+
+    name: str
+    run: Run
+    answers: AnswerType
+    statistics: Statistics
+    examples: list[Example]
+    samples: list[Explanation]
+
+    @classmethod
+    def of(cls, run: Run, name: str) -> Self:
+        examples, answers = run.examples(), answer_type(run.task(), run.record.protocol)
+        return cls(public(name), run, answers, run.statistics(), examples, explain(run, examples))
+
+    @property
+    def record(self) -> RunRecord:
+        return self.run.record
+
+    @cached_property
+    def marked_rows(self) -> dict[MarkKind, list[int]]:
+        return rows_by_kind(self.samples)
+
+    @cached_property
+    def totals(self) -> Counter[MarkKind]:
+        return Counter({kind: len(rows) for kind, rows in self.marked_rows.items()})
+
+    @cached_property
+    def steps(self) -> Counter[str]:
+        return rows_by_step(self.samples)
+
+    @cached_property
+    def confusion(self) -> Confusion | None:
+        golds, given = [each.gold for each in self.examples], [row.answer for row in self.samples[0].rows]
+        return confusion(self.answers.task.answer.labels, golds, given)
 
 
-def _plain(value: Any) -> str:
+def _groups(shown: _Shown) -> dict[str, list[str]]:
+    """For each breakdown, the group of each row."""
+    groups = {
+        name: [render(template, example) or "(none)" for example in shown.examples]
+        for name, template in shown.answers.task.slices.items()
+    }
+    outlines = shown.samples[0].outlines
+    return groups | shown.answers.slices(outlines) if outlines else groups
+
+
+def _example_columns(runs: Sequence[_Shown], keys: Sequence[str]) -> dict[str, Any]:
+    """What the page's script draws the examples from."""
+    fields = _input_names([each.answers.task for each in runs], runs[0].examples[0])
+    # Instructions and demonstrations can be most of every prompt, so a line is stored once.
+    lines: dict[str, int] = {}
+
+    def line_numbers(prompt: str) -> list[int]:
+        return [lines.setdefault(line, len(lines)) for line in prompt.split("\n")]
+
+    def columns(run: _Shown) -> dict[str, Any]:
+        prompts = [row.prediction.prompt for row in run.samples[0].rows]
+        return {
+            "name": run.name,
+            "scores": {key: [*map(_brief, run.statistics.per_example(key).tolist())] for key in keys},
+            "prompt": any(prompts) and [*map(line_numbers, prompts)],
+            "samples": [_sample_columns(sample, run.answers.is_short) for sample in run.samples],
+        }
+
+    first, *others = (_row_columns(run, fields) for run in runs)
+    return {
+        "index": [example.index for example in runs[0].examples],
+        # A perturbed run has inputs and gold of its own.
+        "rows": [first, *(other for other in others if other != first)],
+        "runs": [columns(run) for run in runs],
+        "promptLines": list(lines),
+    }
+
+
+def _row_columns(run: _Shown, fields: Sequence[str]) -> dict[str, Any]:
+    return {
+        "inputs": {name: [_input(run.answers.task, each, name) for each in run.examples] for name in fields},
+        "gold": [example.gold for example in run.examples],
+    }
+
+
+def _sample_columns(sample: Explanation, is_short: bool) -> dict[str, Any]:
+    return {
+        "output": [row.prediction.output for row in sample.rows],
+        "answer": is_short and [row.answer for row in sample.rows],
+        "step": sample.steps,
+        "errors": {kind.name: rows for kind, rows in sample.marked_rows.items() if kind.is_error},
+        "inOutput": sample.in_outputs,
+        "inGold": sample.in_golds,
+        "outlines": sample.outlines and [[*map(_outline, pair)] for pair in sample.outlines],
+    }
+
+
+def _outline(lines: Sequence[OutlineLine]) -> list[tuple[Any, ...]]:
+    return [(line.depth, line.name, line.text, line.mark and line.mark.name, line.note) for line in lines]
+
+
+def _brief(score: float) -> float | None:
+    return None if math.isnan(score) else int(score) if score.is_integer() else round(score, 4)
+
+
+def _input_names(tasks: Sequence[Task], example: Example) -> list[str]:
+    """The fields that the prompts show, or else those that tell rows apart."""
+    names = {name for task in tasks if task.prompt for name in variables(task.prompt.template)}
+    shown = [name for name in example.fields if name in (names or tasks[-1].data.identity)]
+    return shown or list(example.fields)
+
+
+def _input(task: Task, example: Example, name: str) -> str:
+    value = example.fields.get(name, "")
+    if name == task.answer.options:
+        value = dict(zip(task.answer.labels, value, strict=False))
     if isinstance(value, dict):
-        return "".join(f"\n{name}: {text}" for name, text in value.items())
-    return "".join(f"\n{text}" for text in value) if isinstance(value, list) else str(value)
-
-
-def _slice_key(statistics: Statistics, main_metric: str) -> str | None:
-    """The main metric or, if that has no meaning on part of the rows, the first that has."""
-    keys = sorted(statistics.keys(), key=lambda key: key != main_metric)
-    return next((key for key in keys if statistics[key].kind == "ratio"), None)
-
-
-def _score_slice(name: str, values: Sequence[str], statistics: Statistics, key: str) -> Slice:
-    rows: dict[str, list[int]] = defaultdict(list)
-    for position, value in enumerate(values):
-        rows[value].append(position)
-    shown = sorted(rows, key=lambda value: (-len(rows[value]), value))[:_MOST_GROUPS]
-    if all(value.isdecimal() for value in shown):
-        shown.sort(key=lambda value: (len(value), value))
-    # A small group can miss some folds, so its rows are pooled.
-    pooled = replace(statistics, folds=np.zeros_like(statistics.folds), by_key={key: statistics[key]})
-    parts = {value: pooled.subset(rows[value]) for value in shown}
-    scores = {value: part.score(key) for value, part in parts.items() if key in part}
-    return Slice(name, key, scores, len(rows) - len(shown))
-
-
-def _confusion(
-    labels: Sequence[str], golds: Sequence[str], answers: Sequence[str | None]
-) -> Confusion | None:
-    if not 0 < len(labels) <= _MOST_LABELS:
-        return None
-    given = [answer or _UNREADABLE for answer in answers]
-    pairs, in_gold, in_answers = Counter(zip(golds, given, strict=True)), set(golds), set(given)
-    columns = [label for label in [*labels, _UNREADABLE] if label in in_gold or label in in_answers]
-    return Confusion(
-        columns, {gold: [pairs[gold, label] for label in columns] for gold in labels if gold in in_gold}
-    )
+        return "\n".join(f"{key}: {text}" for key, text in value.items())
+    return "\n".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any, ClassVar, NamedTuple
 
+from toolkit.answers.marks import WRONG_ANSWER, Mark, MarkKind
 from toolkit.answers.storing import Storage
 from toolkit.core.records import Example, Prediction, ScoringProtocol
 from toolkit.data.tables import DataTable
@@ -36,7 +37,8 @@ class OutlineLine(NamedTuple):
     depth: int
     name: str
     text: str
-    mark: str = ""
+    mark: MarkKind | None = None
+    note: str = ""
 
 
 Outlines = tuple[list[OutlineLine], list[OutlineLine]]
@@ -120,6 +122,13 @@ class AnswerType(ABC):
     def exporters(self) -> Mapping[str, Exporter]:
         """The official scorer's formats, by suffix. Without any, answers are exported as .txt or .json."""
         return {}
+
+    def marks(self, row: Answered) -> list[Mark]:
+        """What a report points out in a row, besides the marks in its outlines."""
+        is_wrong = (
+            self.is_short and row.answer is not None and not self.is_right(row.answer, row.example.gold)
+        )
+        return [Mark(WRONG_ANSWER)] if is_wrong else []
 
     def outlines(self, rows: Sequence[Answered]) -> list[Outlines] | None:
         return None

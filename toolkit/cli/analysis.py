@@ -197,14 +197,19 @@ def check(
 
 def report(
     run: RunFolder,
-    file: Annotated[
-        Path | None, typer.Option("--out", help="The HTML file. By default, RUN/report.html.")
+    second: Annotated[
+        Path | None, typer.Argument(metavar="[SECOND]", help="A run on the same rows, to compare with RUN.")
     ] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option("--out", help="The HTML file. By default, RUN/report.html or SECOND/comparison.html."),
+    ] = None,
+    metric: Keys = None,
 ) -> None:
-    """Write one HTML file with a run's scores, slices and searchable examples."""
+    """Write one HTML file with the scores, errors and examples of a run, or of two side by side."""
     from toolkit.analysis import reporting
 
-    print(reporting.report(run, file))
+    print(reporting.report(second or run, file, baseline=run if second else None, metrics=metric or ()))
 
 
 def _write(chosen: Path | None, default: Path, text: str) -> None:

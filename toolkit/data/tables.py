@@ -33,7 +33,8 @@ class DataTable:
     """Whether its values came with no name: as lines, as cells with no header, or as a Python list."""
 
     def place(self, position: int) -> str:
-        where = f"{self.unit} {self.lines[position]}" if self.lines else f"row {position + 1}"
+        """Lines and a sheet's rows count from 1, as an editor shows them. Other rows count from 0."""
+        where = f"{self.unit} {self.lines[position]}" if self.lines else f"row {position}"
         return f"{self.path}, {where}"
 
     def columns(self) -> list[str]:
@@ -56,7 +57,7 @@ class DataTable:
 
     def reordered(self, positions: Sequence[int]) -> Self:
         """The rows at these positions, each still known by its place in the file."""
-        lines, unit = (self.lines, self.unit) if self.lines else (range(1, len(self.rows) + 1), "row")
+        lines, unit = (self.lines, self.unit) if self.lines else (range(len(self.rows)), "row")
         rows = [self.rows[at] for at in positions]
         return replace(self, rows=rows, lines=[lines[at] for at in positions], unit=unit)
 

@@ -1,16 +1,23 @@
 """NumEval's own metrics: accuracy by calculation, a headline's numeral, and the paper's rules for NQuAD."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from toolkit.numeval.numerals import find_numerals
+from toolkit.answers.marks import Mark, MarkKind
+from toolkit.numeval.numerals import NUMERAL, find_numerals
 from toolkit.numeval.programs import is_complex, is_copy
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 from toolkit.scoring.metrics.labels import Accuracy
 
 _KINDS = ("", "_copy", "_reasoning")
+_WRONG = MarkKind("wrong numeral", "The headline has this numeral in place of the gold's.")
+_MISSING = MarkKind("missing numeral", "A numeral of the gold that the headline lacks.", "missing")
+_EXTRA = MarkKind(
+    "extra numeral", "The gold's numeral is there, but numeral_accuracy allows no other beside it."
+)
 
 
 class AccuracyByProgram(Accuracy):
@@ -97,6 +104,23 @@ class NumeralAccuracy(Scorer):
             for kind in (every, copied, ~copied)
         ]
         return dict(zip(self.keys(), statistics, strict=True))
+
+    def marks(self, inputs: Inputs) -> list[list[Mark]]:
+        rows = zip(inputs.texts(), inputs.golds(), inputs.column(self.numerals_field), strict=True)
+        return [list(_numeral_marks(text, gold, _listed(numerals))) for text, gold, numerals in rows]
+
+
+def _numeral_marks(headline: str, gold: str, wanted: Sequence[str]) -> Iterator[Mark]:
+    written, seen = list(NUMERAL.finditer(headline)), find_numerals(headline)
+    in_gold = {found[0]: found.span() for found in NUMERAL.finditer(gold)}
+    if missing := [numeral for numeral in wanted if numeral not in seen]:
+        # One that the gold headline has too, as in COVID-19, stands in place of nothing.
+        right = {*wanted, *in_gold}
+        yield from (Mark(_WRONG, found.span()) for found in written if found[0] not in right)
+        yield from (Mark(_MISSING, in_gold=in_gold.get(numeral)) for numeral in missing)
+    elif len(wanted) == 1:
+        del written[seen.index(wanted[0])]
+        yield from (Mark(_EXTRA, found.span()) for found in written)
 
 
 def _listed(value: Any) -> list[str]:

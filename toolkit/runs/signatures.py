@@ -41,14 +41,14 @@ def outdated_scores(record: RunRecord) -> Iterator[tuple[str, Metric | None]]:
     """The keys whose rules have changed, each with today's metric, unless that is a user's code or gone."""
     has_options = bool(record.task_spec["answer"].get("options"))
     for key, stored in record.scores.signatures.items():
-        if metric := metric_behind(key, stored, record.protocol, _named_metrics(record)):
+        if metric := metric_behind(key, stored, record.protocol, named_metrics(record)):
             if stored != signature(metric, record.protocol, has_options=has_options):
                 yield key, metric
         elif record.protocol != "official" and _parse(stored)[0][1] < answers.READING_VERSION:
             yield key, None
 
 
-def _named_metrics(record: RunRecord) -> Iterator[Metric]:
+def named_metrics(record: RunRecord) -> Iterator[Metric]:
     for name in record.given("--metric") or record.task_spec["metrics"]:
         with suppress(InputError):
             yield load_metric(name)

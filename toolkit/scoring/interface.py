@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from toolkit.answers.interface import answer_type
+from toolkit.answers.marks import Mark
 from toolkit.core.errors import ToolkitError
 from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.scoring.aggregates import Statistic
@@ -86,6 +87,10 @@ class Scorer(Strict):
         measured = [self.measure(sample) for sample in samples]
         keys = dict.fromkeys(key for each in measured for key in each)
         return {key: Statistic.pooled([each[key] for each in measured if key in each]) for key in keys}
+
+    def marks(self, inputs: Inputs) -> list[list[Mark]] | None:
+        """What a report points out in each row. It loads no model."""
+        return None
 
     def settings(self) -> dict[str, Any]:
         """What the signature shows of the parameters. No local paths."""

@@ -1,139 +1,139 @@
-"use strict";
-// Only one page of examples is ever in the document, and all of their text enters it as text nodes.
+// Choosing and ordering examples. The address holds the whole state, and one page of them is in the document.
 const PAGE_SIZE = 25;
-const SHORT_PROMPT = 400;
-const DEEPEST_INDENT = 14;
-const UNREADABLE = "(unreadable)";
+const SCORE_TESTS = {
+  100: (score) => score >= 100,
+  "below-100": (score) => score < 100,
+  "above-0": (score) => score > 0,
+  0: (score) => score <= 0,
+};
 
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const sliceMenus = [...document.querySelectorAll("select[data-slice]")];
+const form = byId("filters");
+const controls = [...form.elements];
 const everyRow = data.index.map((_, row) => row);
-let matches = everyRow;
-let page = 0;
-let cell = null;
 let searchable = null;
+let page = 0;
+let typingIn = null;
 
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
+const chosen = () => new Map(controls.filter(({ value }) => value.trim()).map(({ name, value }) => [name, value]));
+
+// "worst:rouge1" and "score.rouge1" each have two parts, of which the second may hold the separator too.
+function parts(text, separator) {
+  const [first, ...rest] = text.split(separator);
+  return [first, rest.join(separator)];
 }
 
-function outcome(row) {
-  const score = data.score[row];
-  if (score === null) return "unscored";
-  return score >= 100 ? "full" : score <= 0 ? "zero" : "partial";
+function searchPattern(query) {
+  const words = query.trim().split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return new RegExp(words.join("\\s+"), "gi");
 }
 
-function tree(outline) {
-  if (!outline.length) return element("p", "quiet small", "Nothing could be read.");
-  const lists = [element("ul", "tree")];
-  for (const [level, name, text, mark] of outline) {
-    const depth = Math.min(level, DEEPEST_INDENT);
-    if (depth === lists.length) lists.push(lists.at(-1).lastChild.appendChild(element("ul")));
-    lists.length = depth + 1;
-    const node = element("div", `node ${mark}`, text);
-    if (name) node.prepend(element("code", "", name));
-    if (mark) node.append(" ", element("em", "", mark));
-    lists[depth].append(element("li", "", node));
+function searchTest(query) {
+  if (/^#\d+$/.test(query.trim())) return (row) => data.index[row] === Number(query.trim().slice(1));
+  const samples = data.runs.flatMap((run) => run.samples);
+  const columns = [...data.rows.flatMap(({ inputs, gold }) => [...Object.values(inputs), gold]), ...samples.map(({ output }) => output)];
+  const drawn = (row) => samples.flatMap(({ outlines }) => outlines?.[row].flat().map((line) => line[2]) ?? []);
+  // No phrase runs from one text into the next.
+  searchable ??= everyRow.map((row) => [...columns.map((texts) => texts[row]), ...drawn(row)].join("\0"));
+  const pattern = searchPattern(query);
+  return (row) => searchable[row].search(pattern) >= 0;
+}
+
+function rowTest(field, value, run) {
+  const [name, key] = parts(field, ".");
+  switch (name) {
+    case "q": return searchTest(value);
+    case "row": return (row) => data.index[row] === Number(value);
+    case "score": return (row) => run.scores[key][row] !== null && SCORE_TESTS[value](run.scores[key][row]);
+    case "error": return (row) => run.samples.some(({ errors }) => errors.get(value)?.has(row));
+    case "step": return (row) => run.samples.some(({ step }) => step[row] === value);
+    case "slice": return (row) => data.groups[key][row] === value;
+    case "gold": return (row) => run.gold[row] === value;
+    case "answer": return (row) => (run.samples[0].answer[row] || data.unreadable) === value;
+    case "change": {
+      const [change, metric] = parts(value, ":");
+      return (row) => changes.get(metric).get(change).has(data.index[row]);
+    }
+    default: return () => true;
   }
-  return lists[0];
 }
 
-function titled(title, content) {
-  return element("div", "", element("h4", "", title), content);
+// Rows that the metric leaves out come last.
+function sorted(rows, sort, run) {
+  const [order, key] = parts(sort, ":");
+  const [before, after] = data.runs.map((each) => each.scores[key]);
+  const sign = (["worst", "loss"].includes(order) ? 1 : -1) * (data.lowerIsBetter.includes(key) ? -1 : 1);
+  const scores = run.scores[key];
+  const value = ["loss", "gain"].includes(order) ? (row) => after[row] - before[row] : (row) => scores[row];
+  const scored = rows.filter((row) => scores[row] !== null).sort((a, b) => sign * (value(a) - value(b)));
+  return scored.concat(rows.filter((row) => scores[row] === null));
 }
 
-function folded(title, preview, text) {
-  const summary = element("summary", "", title, element("span", "preview", `: ${preview.slice(0, 300)}`));
-  return element("details", "", summary, element("pre", "", text));
-}
-
-function heading(row) {
-  const header = element("header", "", element("b", "", `#${data.index[row]}`));
-  if (data.score[row] !== null) header.append(element("span", outcome(row), `${data.key} ${data.score[row]}`));
-  for (const [name, groups] of Object.entries(data.groups)) header.append(element("span", "", `${name}: ${groups[row]}`));
-  if (data.answer && data.answer[row] !== data.output[row]) {
-    header.append(element("span", "", `read as: ${data.answer[row] ?? UNREADABLE}`));
-  }
-  return header;
-}
-
-function example(row) {
-  const article = element("article", "example", heading(row));
-  const output = data.output[row];
-  const gold = data.gold[row];
-  if (data.outlines) {
-    const [predicted, wanted] = data.outlines[row].map(tree);
-    article.append(element("div", "pair trees", titled("Predicted", predicted), titled("Gold", wanted)));
-    article.append(folded("Output", output, output), folded("Gold", gold, gold));
-  } else {
-    const written = output ? element("pre", "", output) : element("pre", "quiet", "(empty)");
-    article.append(element("div", "pair", titled("Output", written), titled("Gold", element("pre", "", gold))));
-  }
-  const prompt = data.opening + data.prompt[row];
-  const ownPart = data.opening.slice(data.opening.search(/\S*$/)) + data.prompt[row];
-  const isOpen = !data.outlines && prompt.length <= SHORT_PROMPT;
-  if (prompt) article.appendChild(folded(data.promptTitle, ownPart, prompt)).open = isOpen;
-  return article;
+// The leading score and those in use, or all of them for a single row.
+function shownKeys(state) {
+  const named = ["sort", "change"].map((name) => parts(state.get(name) ?? "", ":")[1]);
+  return data.keys.filter((key, at) => !at || state.has("row") || state.has(`score.${key}`) || named.includes(key));
 }
 
 function show() {
+  const state = chosen();
+  const run = data.runs.at(state.has("run") ? 0 : -1);
+  const tests = [...state].map(([field, value]) => rowTest(field, value, run));
+  let matches = everyRow.filter((row) => tests.every((test) => test(row)));
+  if (state.has("sort")) matches = sorted(matches, state.get("sort"), run);
+  page = Math.max(0, Math.min(page, Math.ceil(matches.length / PAGE_SIZE) - 1));
+
   const start = page * PAGE_SIZE;
   const rows = matches.slice(start, start + PAGE_SIZE);
-  byId("list").replaceChildren(...rows.map(example));
+  const view = { pattern: state.has("q") && searchPattern(state.get("q")), keys: shownKeys(state) };
+  byId("list").replaceChildren(...rows.map((row) => example(row, view)));
+  for (const text of byId("list").querySelectorAll("pre")) {
+    const mark = text.querySelector(".hit") ?? text.querySelector("mark");
+    if (mark) text.scrollTop = mark.offsetTop - text.clientHeight / 2;
+  }
   const [first, last, total] = [start + 1, start + rows.length, matches.length].map((n) => n.toLocaleString("en"));
   byId("count").textContent = rows.length ? `${first} to ${last} of ${total}` : "No example matches.";
+  byId("clear").hidden = !state.size;
+  for (const control of controls) control.classList.toggle("set", state.has(control.name));
   for (const button of document.querySelectorAll("[data-turn]")) {
     button.disabled = button.dataset.turn < 0 ? page === 0 : start + PAGE_SIZE >= matches.length;
   }
 }
 
-function textTest(query) {
-  if (/^#\d+$/.test(query)) return (row) => data.index[row] === Number(query.slice(1));
-  // The opening that all prompts share is searched once. Its end stays with each, for a match across the seam.
-  if (data.opening.toLowerCase().includes(query)) return () => true;
-  const seam = data.opening.slice(-100);
-  searchable ??= everyRow.map((row) => `${seam}${data.prompt[row]}\n${data.output[row]}\n${data.gold[row]}`.toLowerCase());
-  return (row) => searchable[row].includes(query);
-}
-
-function filter() {
-  const tests = [textTest(byId("search").value.trim().toLowerCase())];
-  const wanted = byId("outcome").value;
-  if (wanted) tests.push((row) => (wanted === "flawed" ? ["zero", "partial"] : [wanted]).includes(outcome(row)));
-  for (const menu of sliceMenus.filter((menu) => menu.value)) {
-    tests.push((row) => data.groups[menu.dataset.slice][row] === menu.value);
+function readAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  for (const control of controls) {
+    control.value = address.get(control.name) ?? "";
+    if (control.selectedIndex < 0) control.selectedIndex = 0;
+    if (control.value && byId("more").contains(control)) byId("more").open = true;
   }
-  if (cell) tests.push((row) => data.gold[row] === cell.gold && (data.answer[row] ?? UNREADABLE) === cell.answer);
-  byId("cell").hidden = !cell;
-  byId("cell").textContent = cell ? `gold ${cell.gold}, answer ${cell.answer} ✕` : "";
-  matches = everyRow.filter((row) => tests.every((test) => test(row)));
-  page = 0;
+  page = (parseInt(address.get("page")) || 1) - 1;
+  typingIn = null;
   show();
 }
 
-function pick({ slice, group, gold, answer }) {
-  byId("search").value = byId("outcome").value = "";
-  for (const menu of sliceMenus) menu.value = menu.dataset.slice === slice ? group : "";
-  cell = gold === undefined ? null : { gold, answer };
-  filter();
-  byId("examples").scrollIntoView();
+// A word that is typed is one step back, not one for each letter.
+function writeAddress(input = null) {
+  const address = new URLSearchParams([...chosen(), ...(page ? [["page", page + 1]] : [])]);
+  history[input && input === typingIn ? "replaceState" : "pushState"](null, "", `#${address}`);
+  typingIn = input;
+  show();
 }
 
-document.querySelector(".filters").addEventListener("input", filter);
-byId("cell").addEventListener("click", () => {
-  cell = null;
-  filter();
+form.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("input", ({ target }) => {
+  page = 0;
+  writeAddress(target instanceof HTMLInputElement ? target : null);
 });
-for (const button of document.querySelectorAll(".pick")) button.addEventListener("click", () => pick(button.dataset));
-for (const button of document.querySelectorAll("[data-turn]")) {
-  button.addEventListener("click", () => {
-    page += Number(button.dataset.turn);
-    show();
-    byId("examples").scrollIntoView();
-  });
-}
-filter();
+document.addEventListener("click", ({ target }) => {
+  if (target.dataset.turn) {
+    page += Number(target.dataset.turn);
+    writeAddress();
+    byId("count").scrollIntoView();
+  }
+  // After the link is followed, so that Back returns to where it was clicked.
+  if (target.closest("a[href*='=']")) setTimeout(() => byId("examples").scrollIntoView());
+});
+addEventListener("popstate", readAddress);
+if (matchMedia("(max-width: 640px)").matches) byId("key").open = false;
+readAddress();
+if (chosen().size || page) byId("examples").scrollIntoView();

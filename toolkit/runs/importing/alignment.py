@@ -206,7 +206,7 @@ def _refuse_moved_inputs(aligned: DataTable, column: str, field: str, dataset: D
         if copy != value and (text := comparable(copy)) != comparable(value) and text in rows():
             raise InputError(
                 f"{aligned.place(at)}: its '{column}' is that of row {rows()[text]}, "
-                f"not row {example.index} (from 0). {_KEEP_ORDER}"
+                f"not row {example.index}. {_KEEP_ORDER}"
             )
 
 

@@ -1,0 +1,122 @@
+"""For each row of a run: where its answer was read, and what is wrong with it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from toolkit.answers.interface import Answered, AnswerType, Outlines, Reading, answer_type
+from toolkit.answers.marks import Mark, MarkKind, Span
+from toolkit.core.records import Example, Prediction, Runtime
+from toolkit.runs.folder import Run
+from toolkit.runs.signatures import metric_behind, named_metrics
+from toolkit.scoring.interface import Inputs, Scorer
+from toolkit.scoring.registry import open_metric
+from toolkit.scoring.samples import by_sample
+
+ANSWER = MarkKind("answer", "The part of the output that was read as its answer.", "answer")
+_UNREADABLE = MarkKind("unreadable", "No answer could be read in the output, so it counts as wrong.")
+_EVENTS = {
+    "capped_outputs": MarkKind("capped", "The output reached the length cap, and may be cut.", "missing"),
+    "cut_prompts": MarkKind("cut prompt", "The prompt lost text to the length limit.", "missing"),
+    "filtered_rows": MarkKind("filtered", "The server filtered the output, or the model declined."),
+    "refused_rows": MarkKind("refused", "The server refused the request."),
+}
+
+Marked = list[tuple[int, int, str]]
+"""Stretches of a text, each with the name of its kind of mark."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Of one sample of each row. Rows go by their position in the run."""
+
+    rows: list[Answered]
+    steps: list[str]
+    outlines: list[Outlines] | None
+    marked_rows: dict[MarkKind, list[int]]
+    in_outputs: dict[int, Marked]
+    in_golds: dict[int, Marked]
+
+
+def explain(run: Run, examples: Sequence[Example]) -> list[Explanation]:
+    """One for each sample."""
+    answers, scorers = answer_type(run.task(), run.record.protocol), _scorers(run)
+    samples = zip(by_sample(run.predictions()), run.all_readings(), strict=True)
+    return [_explain_sample(answers, scorers, examples, *sample) for sample in samples]
+
+
+def rows_by_kind(samples: Sequence[Explanation]) -> dict[MarkKind, list[int]]:
+    """The rows in which any sample has it."""
+    rows: dict[MarkKind, set[int]] = defaultdict(set)
+    for sample in samples:
+        for kind, positions in sample.marked_rows.items():
+            rows[kind].update(positions)
+    return {kind: sorted(positions) for kind, positions in rows.items()}
+
+
+def rows_by_step(samples: Sequence[Explanation]) -> Counter[str]:
+    """In how many rows it read any sample."""
+    rows = zip(*(sample.steps for sample in samples), strict=True)
+    return Counter(step for steps in rows for step in dict.fromkeys(steps))
+
+
+def _explain_sample(
+    answers: AnswerType,
+    scorers: Sequence[Scorer],
+    examples: Sequence[Example],
+    predictions: Sequence[Prediction],
+    readings: Sequence[Reading],
+) -> Explanation:
+    read = [reading.answer for reading in readings]
+    rows = list(map(Answered, examples, predictions, read))
+    inputs = Inputs(answers.task, examples, predictions, read, examples, answers.protocol, Runtime())
+    by_metric = [marks for scorer in scorers if (marks := scorer.marks(inputs))]
+    outlines = answers.outlines(rows)
+
+    marked_rows: dict[MarkKind, list[int]] = defaultdict(list)
+    in_outputs: dict[int, Marked] = defaultdict(list)
+    in_golds: dict[int, Marked] = defaultdict(list)
+    for position, (row, reading) in enumerate(zip(rows, readings, strict=True)):
+        marks = [*_general_marks(row), *answers.marks(row)]
+        marks += [mark for each in by_metric for mark in each[position]]
+        if outlines:
+            marks += [Mark(line.mark) for lines in outlines[position] for line in lines if line.mark]
+        output = row.prediction.output
+        span = reading.span or _place(answers, reading, output)
+        if span and output[slice(*span)].strip() != output.strip():
+            in_outputs[position].append((*span, ANSWER.name))
+            marked_rows[ANSWER].append(position)
+        for kind in dict.fromkeys(mark.kind for mark in marks):
+            marked_rows[kind].append(position)
+        for kind, in_answer, in_gold in marks:
+            if in_answer and span and output[slice(*span)] == row.answer:
+                in_outputs[position].append((span[0] + in_answer[0], span[0] + in_answer[1], kind.name))
+            if in_gold:
+                in_golds[position].append((*in_gold, kind.name))
+    steps = [reading.step for reading in readings]
+    return Explanation(rows, steps, outlines, dict(marked_rows), in_outputs, in_golds)
+
+
+def _scorers(run: Run) -> list[Scorer]:
+    """Those behind the run's scores, less any that would run a user's code."""
+    record = run.record
+    keys = {signature: key for key, signature in record.scores.signatures.items()}
+    metrics = (metric_behind(key, each, record.protocol, named_metrics(record)) for each, key in keys.items())
+    return [open_metric(metric) for metric in metrics if metric]
+
+
+def _general_marks(row: Answered) -> Iterator[Mark]:
+    if row.answer is None:
+        yield Mark(_UNREADABLE)
+    yield from (Mark(_EVENTS[name]) for name, n in row.prediction.counts.items() if n and name in _EVENTS)
+
+
+def _place(answers: AnswerType, reading: Reading, output: str) -> Span | None:
+    """Of an answer whose reader gave none. A short one that stands in several places is left unmarked."""
+    answer = reading.answer
+    if not answer or answer not in output:
+        return None
+    if answers.is_short and (answers.task.answer.calculator or output.count(answer) > 1):
+        return None
+    start = output.rindex(answer)
+    return start, start + len(answer)
