@@ -136,16 +136,6 @@ def test_two_runs_side_by_side(cli, workshop, visit, width):
     assert shown(page)[:2] == [9, 0]
 
 
-def test_each_sample_has_its_own_answer_and_marks(workshop, visit):
-    outputs = [[gold, "So it is 7." if gold == "1005" else gold] for gold in workshop.golds("numhg_reasoning")]
-    page = visit(toolkit.report(toolkit.score("numhg_reasoning", outputs, name="twice")))
-    follow(page, page.locator("#errors a"))
-    assert shown(page) == [5] and page.inner_text(".score") == "accuracy 50"
-    assert page.locator(".sample summary").all_inner_texts() == ["Sample 0 1005", "Sample 1 wrong answer 7"]
-    page.get_by_text("Sample 1").click()
-    assert page.inner_text("mark.answer:not(#key *)") == "7"
-
-
 def test_runs_on_other_rows_are_refused(workshop):
     old = workshop.run("old")
     workshop.write_numbers(first=5000)

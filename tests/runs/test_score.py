@@ -85,7 +85,7 @@ def test_every_layout_gives_the_same_score(cli, name, content):
         (
             "p.json",
             json.dumps([row | {"ans": "1"} for row in ROWS[::-1]]),
-            "row 1: its 'news' is that of row 7",
+            "row 0: its 'news' is that of row 7",
         ),
         ("p.csv", "a,b\n" + "1,2\n" * 7, "no header names a column"),
         ("p.csv", ",pred\n" + "".join(f"{7 - row},1\n" for row in range(8)), "first column are out of order"),

@@ -15,12 +15,13 @@ from toolkit.scoring.samples import by_sample
 
 ANSWER = MarkKind("answer", "The part of the output that was read as its answer.", "answer")
 _UNREADABLE = MarkKind("unreadable", "No answer could be read in the output, so it counts as wrong.")
-_EVENTS = {
+EVENTS = {
     "capped_outputs": MarkKind("capped", "The output reached the length cap, and may be cut.", "missing"),
     "cut_prompts": MarkKind("cut prompt", "The prompt lost text to the length limit.", "missing"),
     "filtered_rows": MarkKind("filtered", "The server filtered the output, or the model declined."),
     "refused_rows": MarkKind("refused", "The server refused the request."),
 }
+"""By the name of their count, which is of the row and does not tell its samples apart."""
 
 Marked = list[tuple[int, int, str]]
 """Stretches of a text, each with the name of its kind of mark."""
@@ -108,7 +109,7 @@ def _scorers(run: Run) -> list[Scorer]:
 def _general_marks(row: Answered) -> Iterator[Mark]:
     if row.answer is None:
         yield Mark(_UNREADABLE)
-    yield from (Mark(_EVENTS[name]) for name, n in row.prediction.counts.items() if n and name in _EVENTS)
+    yield from (Mark(EVENTS[name]) for name, n in row.prediction.counts.items() if n and name in EVENTS)
 
 
 def _place(answers: AnswerType, reading: Reading, output: str) -> Span | None:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from toolkit.analysis.breakdowns import UNREADABLE, Confusion, confusion, score_slice
 from toolkit.analysis.comparison import compare_sides
-from toolkit.analysis.explaining import Explanation, explain, rows_by_kind, rows_by_step
+from toolkit.analysis.explaining import EVENTS, Explanation, explain, rows_by_kind, rows_by_step
 from toolkit.analysis.sides import Side, with_distinct_names
 from toolkit.answers.interface import AnswerType, OutlineLine, answer_type
 from toolkit.answers.marks import MarkKind
@@ -81,6 +81,7 @@ def report(
             "lowerIsBetter": record.scores.lower_is_better,
             "unreadable": UNREADABLE,
             "kinds": {kind.name: kind._asdict() for kind in kinds},
+            "events": [kind.name for kind in EVENTS.values()],
             "changes": {key: {"fixed": each.fixed, "broken": each.broken} for key, each in changes.items()},
         },
     )

@@ -33,7 +33,9 @@ def fact_outlines(retrieved: Sequence[str], gold: Sequence[str]) -> Outlines:
         OutlineLine(0, f"{n}.", text, _FOUND if normalise_fact(text) in wanted else None)
         for n, text in enumerate(retrieved, 1)
     ]
-    leaves = [OutlineLine(0, "", text, _FOUND if normalise_fact(text) in held else _MISSING_LEAF) for text in gold]
+    leaves = [
+        OutlineLine(0, "", text, _FOUND if normalise_fact(text) in held else _MISSING_LEAF) for text in gold
+    ]
     return _with_near_misses(predicted, leaves, None, normalise_fact)
 
 

@@ -129,7 +129,8 @@ function againstGold(sample, gold, row, view) {
 // A sample is drawn when it is opened: a row can have a thousand.
 function foldedSample(sample, number, gold, row, view) {
   const gist = sample.answer ? (sample.answer[row] ?? data.unreadable) : sample.output[row].slice(0, 300);
-  const summary = element("summary", "", `Sample ${number} `, ...errorMarks([sample], row), ` ${gist}`);
+  const own = errorMarks([sample], row).filter((mark) => !data.events.includes(mark.textContent));
+  const summary = element("summary", "", `Sample ${number} `, ...own, ` ${gist}`);
   const details = element("details", "sample", summary);
   details.addEventListener("toggle", () => details.append(...againstGold(sample, gold, row, view)), { once: true });
   details.open = view.pattern ? sample.output[row].search(view.pattern) >= 0 : number === 0;
