@@ -45,13 +45,16 @@ def compare(
 ) -> None:
     """Compare runs with the first: paired differences, and the examples fixed or broken."""
     from toolkit.analysis import comparison
-    from toolkit.analysis.comparison_tables import example_table, flat_table, score_tables
+    from toolkit.analysis.comparison_tables import example_table, flat_table, paper_tables, score_tables
 
     comparisons = comparison.compare(*runs, metrics=metric or (), leaderboard=leaderboard, data_dir=data_dir)
     if as_json:
         print_json({"comparisons": [each.as_json() for each in comparisons]})
         return
-    tables = [flat_table(comparisons)] if style == "csv" else score_tables(comparisons)
+    if style == "csv":
+        tables = [flat_table(comparisons)]
+    else:
+        tables = paper_tables(comparisons) if style == "latex" else score_tables(comparisons)
     if style in ("table", "markdown"):
         for each in comparisons:
             changed = (example_table(each, each.leading_key, kind, examples) for kind in ("fixed", "broken"))
