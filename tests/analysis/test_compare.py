@@ -67,7 +67,7 @@ def test_examples_of_one_fold_keep_their_rows(cli, workshop):
     ]
     broken = next(example for example in runs[0].examples() if example.gold == "neutral")
     assert (
-        f"| {broken.index} | neutral | neutral | ? |"
+        f"| {broken.index} | neutral | neutral | (no answer) ? |"
         in cli("compare", "neutral", "?", "--format", "markdown").out
     )
 
