@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from toolkit.runs.exporting import export as export
     from toolkit.runs.folder import Run as Run
     from toolkit.runs.folder import load_run as load_run
+    from toolkit.systems.functions import FunctionModel as FunctionModel
     from toolkit.training.train import train as train
 
 # Each is imported on first use, so that the commands that need no torch start without it.
@@ -33,6 +34,7 @@ _MODULES = {
     "ToolkitError": "core.errors",
     "evaluate": "evaluation.evaluate",
     "evaluate_all": "evaluation.evaluate",
+    "FunctionModel": "systems.functions",
     "score": "evaluation.score",
     "export": "runs.exporting",
     "export_every_eval_ever": "analysis.every_eval_ever",

@@ -73,7 +73,8 @@ def test_every_layout_gives_the_same_score(cli, name, content):
             "Missing indices: 0. Unknown indices: 8.",
         ),
         ("p.jsonl", jsonl([{"output": "1"}] * 7 + [{"error": "timeout"}]), "line 8: there is no 'output'"),
-        ("p.jsonl", jsonl([{"output": ["1", "2"]}] * 8), "line 1: a prediction is one text"),
+        ("p.jsonl", jsonl([{"output": ["1", "2"]}] * 8), "look like logits, token ids"),
+        ("p.jsonl", jsonl([{"output": {"text": "1"}}] * 8), "line 1: a prediction is one text"),
         ("p.json", json.dumps(ROWS), "'ans' equals the gold in every row"),
         ("p.json", json.dumps([row | {"guess": "1"} for row in ROWS]), "ans, guess. Name one with --column"),
         (
@@ -243,9 +244,10 @@ def test_an_exported_run_scores_the_same(cli, task, outputs, metric, suffixes):
     run = toolkit.score(task, outputs, split="sample", metrics=[metric])
     for suffix in suffixes:
         cli("export", run.folder, "--out", f"answers{suffix}")
-        assert (
-            toolkit.score(task, f"answers{suffix}", split="sample", metrics=[metric]).metrics == run.metrics
-        )
+        again = toolkit.score(task, f"answers{suffix}", split="sample", metrics=[metric])
+        # The answers are already read, so the official protocol may find more of them.
+        ours = {"metrics": {"__all__": {"value", "low", "high", "n"}}}
+        assert again.record.scores.model_dump(include=ours) == run.record.scores.model_dump(include=ours)
     assert "exists" in cli("export", run.folder, "--out", write(f"mine{suffixes[0]}", "mine"), status=2).err
 
 

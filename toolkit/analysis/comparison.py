@@ -41,6 +41,9 @@ class Change:
     broken: list[int]
     n: int | None = None
     """The rows that both scores stand on."""
+    baseline_official: float | None = None
+    official: float | None = None
+    """Each side's value under the official protocol, if that is another."""
 
     @property
     def loss(self) -> float:
@@ -172,4 +175,6 @@ def _change(baseline: Side, run: Side, key: str) -> Change:
         fixed=indices[gains > ROUNDING].tolist(),
         broken=indices[gains < -ROUNDING].tolist(),
         n=run.scores.metrics[key].n,
+        baseline_official=baseline.scores.metrics[key].official,
+        official=run.scores.metrics[key].official,
     )

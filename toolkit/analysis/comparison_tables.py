@@ -7,7 +7,7 @@ from typing import Literal
 from toolkit.analysis.comparison import Change, Comparison
 from toolkit.analysis.sides import Side
 from toolkit.answers.reading import read_answer
-from toolkit.display.tables import SIGNIFICANT, Cell, Table, WarnedCell, one_line
+from toolkit.display.tables import SIGNIFICANT, Cell, Table, WarnedCell, official_beside, one_line
 from toolkit.scoring.names import readable_names
 
 CHANGE_COLUMNS = ("difference", "95% interval", "p", "fixed", "broken")
@@ -47,7 +47,12 @@ def _paper_table(comparisons: Sequence[Comparison]) -> Table:
         key_with_rows(names[key] + " ↓" * change.lower_is_better, change, baseline.rows.count)
         for key, change in columns.items()
     ]
-    rows: list[list[Cell]] = [[_system_cell(baseline), *(change.baseline for change in columns.values())]]
+    rows: list[list[Cell]] = [
+        [
+            _system_cell(baseline),
+            *(_figure(each.baseline, each.baseline_official) for each in columns.values()),
+        ]
+    ]
     rows += [
         [_system_cell(each.run), *(_marked(each.changes.get(key)) for key in columns)] for each in comparisons
     ]
@@ -62,7 +67,11 @@ def _system_cell(side: Side) -> Cell:
 
 
 def _marked(change: Change | None) -> Cell:
-    return f"{change.value:.2f}{SIGNIFICANT if change.p < _ALPHA else ''}" if change else None
+    return _figure(change.value, change.official, SIGNIFICANT * (change.p < _ALPHA)) if change else None
+
+
+def _figure(value: float, official: float | None, mark: str = "") -> str:
+    return f"{value:.2f}{mark}{official_beside(official)}"
 
 
 def _score_table(comparisons: Sequence[Comparison]) -> Table:
@@ -71,14 +80,17 @@ def _score_table(comparisons: Sequence[Comparison]) -> Table:
     for key in dict.fromkeys(key for comparison in comparisons for key in comparison.changes):
         changes = [(each.run, each.changes[key]) for each in comparisons if key in each.changes]
         name = key_with_rows(key, changes[0][1], baseline.rows.count)
-        score = _score_cell(baseline, baseline.statistics.value(key))
+        score = _score_cell(baseline, _figure(changes[0][1].baseline, changes[0][1].baseline_official))
         rows.append([name, baseline.name, score, *[None] * len(CHANGE_COLUMNS)])
-        rows += [[None, run.name, _score_cell(run, each.value), *change_cells(each)] for run, each in changes]
+        rows += [
+            [None, run.name, _score_cell(run, _figure(each.value, each.official)), *change_cells(each)]
+            for run, each in changes
+        ]
     header, title = ["metric", "run", "score", *CHANGE_COLUMNS], f"{baseline.rows}, against {baseline.name}"
     return Table(header, rows, title, difference_notes(comparisons))
 
 
-def _score_cell(side: Side, value: float) -> Cell:
+def _score_cell(side: Side, value: float | str) -> Cell:
     return WarnedCell(value, side.name, side.warnings)
 
 
@@ -103,11 +115,12 @@ def flat_table(comparisons: Sequence[Comparison]) -> Table:
             *(_score_cell(each.baseline, change.baseline), _score_cell(each.run, change.value)),
             *(change.delta, change.low, change.high, change.p),
             *(len(change.fixed), len(change.broken), change.n, "; ".join(each.differences)),
+            *(change.baseline_official, change.official),
         ]
         for each in comparisons
         for key, change in each.changes.items()
     ]
-    return Table([*header.split(), "n", "differences"], rows)
+    return Table([*header.split(), "n", "differences", "baseline_official", "official"], rows)
 
 
 def example_table(comparison: Comparison, key: str, kind: Literal["fixed", "broken"], most: int) -> Table:

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from toolkit.display.tables import Cell, Table, WarnedCell
+from toolkit.display.tables import Cell, Table, WarnedCell, official_beside
 from toolkit.runs.folder import Run
 from toolkit.runs.record import RunWarning
-from toolkit.scoring.scores import Score
+from toolkit.scoring.metrics.votes import votes_behind
+from toolkit.scoring.scores import Score, official_mean
 from toolkit.specs.task import Group
 
 
@@ -20,7 +22,7 @@ def run_document(run: Run) -> dict[str, Any]:
     named = "task variant split fold limit n system seed protocol overlap data"
     return {
         **record.model_dump(mode="json", include=set(named.split())),
-        **scores.model_dump(mode="json", include={"metrics", "missing", "notes"}),
+        **scores.model_dump(mode="json", include={"metrics", "missing", "notes", "samples"}),
         "warnings": [warning.model_dump() for warning in run.warnings()],
         "counts": _counts(run),
         **({"timing": record.timing} if record.source == "eval" else {}),
@@ -31,15 +33,17 @@ def run_document(run: Run) -> dict[str, Any]:
 def score_table(run: Run) -> Table:
     record = run.record
     cell = partial(WarnedCell, subject=record.system, warnings=run.warnings())
-    header = ["metric", "score", "95% interval", "rows"]
+    header = ["metric", "score", "95% interval", "rows", "official"]
     rows: list[list[Cell]] = [
-        [key, cell(score.value), _interval(score), score.n] for key, score in run.metrics.items()
+        [key, cell(score.value), _interval(score), score.n, score.official]
+        for key, score in run.metrics.items()
     ]
-    rows += [[name, cell("missing"), None, None] for name in record.scores.missing]
-    width = len(header) if any(_fewer_rows(run, key) for key in run.metrics) else -1
+    rows += [[name, cell("missing"), None, None, None] for name in record.scores.missing]
+    has_fewer_rows = any(_fewer_rows(run, key) for key in run.metrics)
+    shown = [True, True, True, has_fewer_rows, any(row[-1] is not None for row in rows)]
     variant = "" if record.variant == "default" else f" ({record.variant})"
     title = f"{record.system} on {record.task}{variant}, {_rows(run)}"
-    return Table(header[:width], [row[:width] for row in rows], title)
+    return Table([*compress(header, shown)], [[*compress(row, shown)] for row in rows], title)
 
 
 def counts_line(run: Run) -> str:
@@ -69,7 +73,7 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
                 "system": system,
                 **({"variant": variant} if variant else {}),
                 "seed": seed,
-                "value": fmean(run.metrics[run.record.main_metric].value for run in found),
+                **_mean_score([run.metrics[run.record.main_metric] for run in found]),
                 "limited": any(run.record.limit or run.record.fold for run in found),
                 "warnings": [
                     each.in_group(run.record.task).model_dump() for run in found for each in run.warnings()
@@ -81,12 +85,20 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
     return overall
 
 
+def _mean_score(scores: Sequence[Score]) -> dict[str, float]:
+    official = official_mean([(score.value, score.official) for score in scores])
+    return {"value": fmean(score.value for score in scores)} | (
+        {} if official is None else {"official": official}
+    )
+
+
 @dataclass
 class _Repeats:
     """A system's scores on one task or group, one for each seed."""
 
     subject: str
     values: list[float] = field(default_factory=list)
+    officials: list[float | None] = field(default_factory=list)
     interval: str = ""
     fewer_rows: list[int] = field(default_factory=list)
     warnings: list[RunWarning] = field(default_factory=list)
@@ -94,7 +106,10 @@ class _Repeats:
     def cell(self) -> Cell:
         spread = f" ± {stdev(self.values):.2f}" if len(self.values) > 1 else self.interval
         rows = f" (n={min(self.fewer_rows):,})" if self.fewer_rows else ""
-        text = f"{fmean(self.values):.2f}{spread}{rows}" if self.values else None
+        text = None
+        if self.values:
+            official = official_mean(list(zip(self.values, self.officials, strict=True)))
+            text = f"{fmean(self.values):.2f}{spread}{rows}{official_beside(official)}"
         return WarnedCell(text, self.subject, list(dict.fromkeys(self.warnings)))
 
 
@@ -105,19 +120,22 @@ def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
     for run in runs:
         record, main = run.record, run.record.main_metric
         system = _label(record.system, variants[run.folder])
-        key = main if main in run.metrics else next(iter(run.metrics), main)
-        column = f"{record.task} {key} ({_rows(run)})"
-        repeats = found.setdefault((system, column), _Repeats(f"{system} on {record.task}"))
-        repeats.warnings += run.warnings()
-        if score := run.metrics.get(key):
-            repeats.values.append(score.value)
-            repeats.interval = f" {_interval(score)}"
-            repeats.fewer_rows += filter(None, [_fewer_rows(run, key)])
+        leading = main if main in run.metrics else next(iter(run.metrics), main)
+        for key in [leading, *filter(votes_behind, run.metrics)]:
+            column = f"{record.task} {key} ({_rows(run)})"
+            repeats = found.setdefault((system, column), _Repeats(f"{system} on {record.task}"))
+            repeats.warnings += run.warnings()
+            if score := run.metrics.get(key):
+                repeats.values.append(score.value)
+                repeats.officials.append(score.official)
+                repeats.interval = f" {_interval(score)}"
+                repeats.fewer_rows += filter(None, [_fewer_rows(run, key)])
     for overall in overall_scores(runs, groups):
         system, name = _label(overall["system"], overall.get("variant")), f"{overall['group']} overall"
         column = f"{name} (limited)" if overall["limited"] else name
         repeats = found.setdefault((system, column), _Repeats(f"{system} on {name}"))
         repeats.values.append(overall["value"])
+        repeats.officials.append(overall.get("official"))
         repeats.warnings += (RunWarning(**warning) for warning in overall["warnings"])
 
     cells = {pair: repeats.cell() for pair, repeats in found.items()}
@@ -149,7 +167,8 @@ def _rows(run: Run) -> str:
     fold = f" fold {record.fold}" if record.fold else ""
     rows = f"limited to {record.n:,} of {record.data.rows:,} rows" if record.limit else f"{record.n:,} rows"
     protocol = "" if record.protocol == "default" else f", {record.protocol} protocol"
-    return f"{record.split}{fold}, {rows}{protocol}"
+    samples = f", {record.scores.samples} samples each" if record.scores.samples > 1 else ""
+    return f"{record.split}{fold}, {rows}{samples}{protocol}"
 
 
 def _counts(run: Run) -> dict[str, int]:

@@ -27,6 +27,7 @@ def evaluate(
         list[str] | None, typer.Option("--variant", help="One of the task's prompt variants.")
     ] = None,
     limit: options.Limit = None,
+    samples: options.Samples = None,
     fold: options.Fold = None,
     seeds: Annotated[
         list[int] | None, typer.Option("--seed", help="For sampling, random demonstrations and --train.")

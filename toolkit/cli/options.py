@@ -41,6 +41,9 @@ ModelArgument = Annotated[
 Split = Annotated[str | None, typer.Option(help="By default, the task's own. `sample` needs no data.")]
 Variant = Annotated[str | None, typer.Option(help="One of the task's prompt variants.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first rows.")]
+Samples = Annotated[
+    int | None, typer.Option(metavar="K", help="Sample K outputs a row: their mean, maj_at_K and pass_at_K.")
+]
 Fold = Annotated[int | None, typer.Option(help="One fold of a cross-validated task, from 1.")]
 Sets = Annotated[
     list[str] | None,

@@ -58,6 +58,10 @@ class Prompt:
             turns += [("user", query), ("assistant", answer)]
         return [{"role": role, "content": content} for role, content in [*turns, ("user", self.query)]]
 
+    def transcript(self) -> str:
+        """The messages, as a run records them."""
+        return "\n\n".join(f"[{turn['role']}]\n{turn['content']}" for turn in self.messages())
+
 
 @dataclass(frozen=True, slots=True)
 class Prediction:

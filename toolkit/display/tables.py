@@ -26,7 +26,7 @@ Value = str | int | float | None
 SIGNIFICANT = "∗"
 """After a figure. In LaTeX it takes no room, so that the digits stay in line."""
 
-_FIGURE = re.compile(rf"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=n{SIGNIFICANT}]*")
+_FIGURE = re.compile(rf"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=n{SIGNIFICANT}]*(?:official [-\d.]+\)(?: †)?)?")
 _NARROWEST = 6
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -157,6 +157,11 @@ def print_tables(tables: Sequence[Table], console: Console, style: Format = "tab
     for position, table in enumerate(tables):
         console.file.write("\n" if position else "")
         table.print(console, style)
+
+
+def official_beside(value: float | None) -> str:
+    """What follows a score in its cell, if the official protocol gives another."""
+    return "" if value is None else f" (official {value:.2f})"
 
 
 def one_line(text: str, limit: int | None = None) -> str:

@@ -36,11 +36,12 @@ def evaluate(task: str | Path, model: AnyModel, *, seed: int | None = None, **op
 
     Args:
         task: A task's name, or a YAML file.
-        model: What `--model` takes, a function from a prompt to an output, or a pair (model, tokenizer).
+        model: What `--model` takes, a function from a prompt to an output, a `FunctionModel`, or a pair
+            (model, tokenizer).
         seed: For sampling, random demonstrations and `train`.
         **options: The command's options: `split`, `variant`, `fold`, `limit`, `sets` (for `--set`), `metrics`
             (for `--metric`), `protocol`, `device`, `dtype`, `data_dir`, `train`, `workers`, `ray_address`,
-            `refused_as_wrong` and `out`.
+            `samples`, `refused_as_wrong` and `out`.
     """
     if load_group(task):
         raise InputError(f"'{task}' is a group of tasks. Use evaluate_all.")

@@ -13,6 +13,7 @@ from toolkit.core.records import Dataset, Runtime, TrainingSeed
 from toolkit.data.examples import fold_count, load_dataset, split_source
 from toolkit.evaluation.checks import own_model_warnings
 from toolkit.evaluation.recording import chosen_metrics, new_record
+from toolkit.evaluation.samples import with_samples, without_beams
 from toolkit.prompting.defaults import adapted_task
 from toolkit.runs.record import Overlap, RunRecord
 from toolkit.specs.lookup import load_model, load_task
@@ -55,7 +56,7 @@ def plan_run(
     model = given if isinstance(given, Model) else load_model(given, overrides.model)
     if request.train and model.is_used_as_is:
         raise InputError(f"--train: {model.name} is used as it is. Name a model that ends in -lora or -ft.")
-    task = _task_for(reference, model, variant, request)
+    task = with_samples(_task_for(reference, model, variant, request), model, request)
     metrics = chosen_metrics(task, request.metrics)
     runtime = request.runtime
     if seed is not None:
@@ -101,7 +102,7 @@ def plan_run(
 
 def _task_for(reference: str | Path, model: Model, variant: str | None, request: EvalRequest) -> Task:
     """The task as the model was trained on it, or else adapted to its style. Its own decoding wins."""
-    changes = model.task_changes | request.overrides.task
+    changes = model.task_changes | without_beams(request) | request.overrides.task
     if variant and changes.get("variant", variant) != variant:
         raise InputError("--variant and --set variant name different variants. Give only --variant.")
     task = load_task(reference, variant, changes)

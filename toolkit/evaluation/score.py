@@ -22,7 +22,7 @@ def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: 
 
     Args:
         task: A task's name, or a YAML file.
-        predictions: A predictions file, or one output for each row.
+        predictions: A predictions file, or for each row one output or a list of samples.
         **options: The command's options: `split`, `variant`, `fold`, `column`, `labels`, `name`, `sets` (for
             `--set`), `metrics` (for `--metric`), `protocol`, `perturb`, `device`, `data_dir` and `out`.
     """
@@ -47,7 +47,7 @@ def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: 
         perturbation=perturbation,
         warnings=inherited_warnings(path),
         command=request.command_line("score", task=task, predictions=path),
-        model={"predictions": digest_all((each.output, each.context) for each in read)},
+        model={"predictions": digest_all((*each.outputs, each.context) for each in read)},
     )
     with writing(run_folder(record, request.out), record) as writer:
         writer.predictions = {prediction.index: prediction for prediction in read}

@@ -24,6 +24,7 @@ from toolkit.leaderboard.standings import (
 from toolkit.leaderboard.submission import Submission
 from toolkit.leaderboard.verification import SubmissionVerifier, Verification, Verified
 from toolkit.runs.record import RunWarning
+from toolkit.scoring.scores import official_mean
 from toolkit.specs.lookup import spec_names
 
 
@@ -76,7 +77,7 @@ def _readable(roots: Sequence[Path]) -> Iterator[Submission]:
 def _submitted_row(submission: Submission, outcome: Verification) -> Row:
     record, fingerprint = submission.record, submission.record.data.fingerprint
     is_official = fingerprint == pinned_fingerprint(record.task, record.split)
-    metrics = {key: Figure(claim.value, claim.low, claim.high) for key, claim in record.scores.items()}
+    metrics = {key: Figure(**claim.model_dump(exclude={"signature"})) for key, claim in record.scores.items()}
     metrics |= {key: Figure(**dict(score), verified=True) for key, score in outcome.recomputed.items()}
     failed = RunWarning(kind="failed", message="Fails `toolkit leaderboard verify`.")
     return Row(
@@ -121,6 +122,7 @@ def _overall(name: str, members: Sequence[Row]) -> Row:
     figures = [member.metrics[member.main_metric] for member in members]
     verified = all(member.status == "verified" for member in members)
     value = fmean(figure.value for figure in figures)
+    official = official_mean([(figure.value, figure.official) for figure in figures])
     # The tasks are independent, so the margins add in quadrature.
     below = math.hypot(*(each.value - each.low for each in figures if each.low is not None)) / len(figures)
     above = math.hypot(*(each.high - each.value for each in figures if each.high is not None)) / len(figures)
@@ -129,7 +131,7 @@ def _overall(name: str, members: Sequence[Row]) -> Row:
         members[0].system,
         "verified" if verified else "unverified",
         OVERALL,
-        {OVERALL: Figure(value, value - below, value + above, verified)},
+        {OVERALL: Figure(value, value - below, value + above, verified, official=official)},
         n=sum(member.n or 0 for member in members),
         warnings=[warning.in_group(member.setting.task) for member in members for warning in member.warnings],
         notes=[] if verified else ["Not all of its tasks are verified."],

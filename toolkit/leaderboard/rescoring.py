@@ -17,7 +17,7 @@ from toolkit.runs.record import RunWarning
 from toolkit.runs.signatures import metric_behind
 from toolkit.runs.warnings import about_capped, about_data, about_unreadable, as_warnings
 from toolkit.scoring.measuring import score_predictions
-from toolkit.scoring.registry import signature
+from toolkit.scoring.registry import open_metric, signature
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.builtin import builtin_files
@@ -119,14 +119,14 @@ def older_keys(record: SubmissionRecord) -> list[str]:
 
 def warnings_of(record: SubmissionRecord, rescored: Rescored | None) -> list[RunWarning]:
     """Those that it was submitted with, and those that it shows now."""
-    rows, pinned = record.data.rows, pinned_fingerprint(record.task, record.split)
+    outputs, pinned = record.data.rows * record.samples, pinned_fingerprint(record.task, record.split)
     found = {
-        "capped": about_capped(record.provenance.counts, rows),
+        "capped": about_capped(record.provenance.counts, outputs),
         "unofficial_data": about_data(record.split, pinned in (None, record.data.fingerprint)),
     }
     kept = record.warnings
     if rescored:
-        found["unreadable"] = about_unreadable(rescored.scores.unreadable_answers, rows)
+        found["unreadable"] = about_unreadable(rescored.scores.unreadable_answers, outputs)
         kept = [warning for warning in kept if warning.kind != "unreadable"]
     return list(dict.fromkeys([*kept, *as_warnings(found)]))
 
@@ -148,14 +148,21 @@ def rescore(
             published = published_predictions(task, record, examples, runtime.data_dir, download)
         except MissingDataError as error:
             raise UnverifiableError(str(error)) from None
-        outputs = list(map(storage.pack, examples, published))
+        outputs = list(map(storage.store, examples, published))
     if len(outputs) != len(examples):
         raise InputError(f"It has {len(outputs):,} outputs, but the split has {len(examples):,} rows.")
-    predictions = list(map(storage.unpack, examples, outputs))
-    scored = score_predictions(
+    predictions = list(map(storage.restore, examples, outputs))
+    if uneven := next((each for each in predictions if len(each.outputs) != record.samples), None):
+        raise InputError(f"Row {uneven.index} has {len(uneven.outputs)} outputs, not {record.samples}.")
+    scores, statistics = score_predictions(
         task, examples, predictions, metrics=metrics, protocol=protocol, runtime=runtime
     )
-    return Rescored(storage, outputs, predictions, *scored)
+    if any(output.may_have_lost_case for output in outputs):
+        # The official protocol minds the case of facts, so without it the submitter's figure has to stand.
+        for scorer in map(open_metric, metrics):
+            for key in scores.metrics.keys() & scorer.keys() if scorer.depends_on_protocol else ():
+                scores.metrics[key].official = record.scores[key].official if key in record.scores else None
+    return Rescored(storage, outputs, predictions, scores, statistics)
 
 
 def _corpus(task: Task, record: SubmissionRecord, data_dir: Path | None, download: bool) -> list[str]:

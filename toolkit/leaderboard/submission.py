@@ -33,6 +33,8 @@ class Claim(Strict):
     low: Points
     high: Points
     signature: str
+    official: Points | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The value under the official protocol, if that is another."""
 
 
 class ScoredData(Strict):
@@ -114,6 +116,8 @@ class SubmissionRecord(Strict):
     scores: dict[Label, Claim] = Field(min_length=1)
     data: ScoredData
     reading: Reading
+    samples: PositiveInt = Field(default=1, exclude_if=lambda samples: samples == 1)
+    """The outputs of each row."""
     warnings: list[RunWarning] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)
     """Left out if there are none, which keeps the checksums from before this key."""
     link: Link | None = Field(default=None, exclude_if=lambda link: link is None)

@@ -114,7 +114,7 @@ def _build(
     storage = answer_type(task).storage
     uses_corpus = task.data.corpus and any(map(storage.quotes_corpus, predictions))
     corpus = load_corpus(task, record.split, data_dir) if uses_corpus else []
-    packed = map(storage(corpus, record.protocol).pack, run.examples(), predictions)
+    packed = map(storage(corpus, record.protocol).store, run.examples(), predictions)
     text = "" if link else outputs_text(packed)
     unsealed = SubmissionRecord(
         name=name,
@@ -128,6 +128,7 @@ def _build(
             corpus=digest(corpus) if corpus else None,
         ),
         reading=reading_of(own_task, record.protocol),
+        samples=record.scores.samples,
         warnings=public_warnings(run.warnings()),
         link=link,
         outputs_sha256=hash_outputs(text),
@@ -139,7 +140,7 @@ def _build(
 def _claims(run: Run) -> dict[str, Claim]:
     signatures = run.record.scores.signatures
     kept = {
-        key: Claim(value=score.value, low=score.low, high=score.high, signature=signatures[key])
+        key: Claim(**score.model_dump(exclude={"n"}), signature=signatures[key])
         for key, score in run.metrics.items()
         if metric_behind(key, signatures[key], run.record.protocol)
     }

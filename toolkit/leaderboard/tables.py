@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from toolkit.core.errors import InputError, did_you_mean
-from toolkit.display.tables import Cell, Table, WarnedCell
+from toolkit.display.tables import Cell, Table, WarnedCell, official_beside
 from toolkit.leaderboard.standings import Leaderboard, Row, Standing
 
 LEGEND = (
@@ -64,12 +64,14 @@ def flat_table(board: Leaderboard) -> Table:
             *(*row.setting, row.system, row.status, row.rank, _yes(bool(row.tied_with))),
             *(key, figure.value, figure.low, figure.high, _yes(figure.verified)),
             *(row.precision, row.training, row.source, " ".join([*row.flags, *row.notes])),
-            *(figure.n, " ".join(dict.fromkeys(warning.kind for warning in row.warnings))),
+            *(figure.n, " ".join(dict.fromkeys(warning.kind for warning in row.warnings)), figure.official),
         ]
         for row in board.rows
         for key, figure in row.metrics.items()
     ]
-    return Table([*header.split(), "precision", "training", "source", "notes", "n", "warnings"], rows)
+    return Table(
+        [*header.split(), "precision", "training", "source", "notes", "n", "warnings", "official"], rows
+    )
 
 
 def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
@@ -97,7 +99,7 @@ def _figure(row: Row, key: str) -> str | None:
     if not (figure := row.metrics.get(key)):
         return None
     mark = "" if figure.verified or row.status == "reported" else "*"
-    return f"{figure.value:.2f}{mark}{row.fewer_rows(figure)}"
+    return f"{figure.value:.2f}{mark}{row.fewer_rows(figure)}{official_beside(figure.official)}"
 
 
 def _yes(answer: bool) -> str:

@@ -36,6 +36,7 @@ from toolkit.runs.signatures import older_rules
 from toolkit.runs.warnings import DISQUALIFYING, as_warnings
 from toolkit.scoring.paired import Difference, paired_test
 from toolkit.scoring.registry import uses_model
+from toolkit.scoring.samples import by_sample
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.lookup import builtin_task
@@ -299,11 +300,14 @@ def _agrees(claim: Claim, found: Score, tolerance: float) -> bool:
     # Some intervals are resampled, and numpy may change its random streams.
     slack = tolerance + (found.high - found.low) / 20
     bounds_agree = abs(claim.low - found.low) <= slack and abs(claim.high - found.high) <= slack
-    return bounds_agree and abs(claim.value - found.value) <= tolerance
+    official = found.value if found.official is None else found.official
+    official_agrees = claim.official is None or abs(claim.official - official) <= tolerance
+    return bounds_agree and official_agrees and abs(claim.value - found.value) <= tolerance
 
 
 def _figures(score: Claim | Score) -> str:
-    return f"{score.value:.4f} [{score.low:.2f}, {score.high:.2f}]"
+    official = "" if score.official is None else f" (official {score.official:.4f})"
+    return f"{score.value:.4f} [{score.low:.2f}, {score.high:.2f}]{official}"
 
 
 def _copying(task: Task, examples: Sequence[Example], rescored: Rescored) -> list[str]:
@@ -313,8 +317,12 @@ def _copying(task: Task, examples: Sequence[Example], rescored: Rescored) -> lis
     def words(text: str) -> list[str]:
         return text.casefold().removeprefix(f"{answers.line_marker} =").replace(";", " ").split()
 
-    pairs = zip(examples, rescored.predictions, strict=True)
-    copied = fmean(words(example.gold) == words(prediction.output) for example, prediction in pairs)
+    copied = max(
+        fmean(
+            words(example.gold) == words(each.output) for example, each in zip(examples, sample, strict=True)
+        )
+        for sample in by_sample(rescored.predictions)
+    )
     is_prose = not answers.is_short and median(len(words(e.gold)) for e in examples) > 3
     if copied >= (0.5 if is_prose else 0.99):
         return [f"Possible copy of the gold: {copied:.1%} of its outputs are the gold word for word."]

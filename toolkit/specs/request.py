@@ -13,7 +13,7 @@ from typing import Any, Self, get_args
 from pydantic_core import to_json
 
 from toolkit.core.errors import InputError, did_you_mean
-from toolkit.core.records import Precision, Runtime, ScoringProtocol
+from toolkit.core.records import MAX_SAMPLES, Precision, Runtime, ScoringProtocol
 from toolkit.specs.overrides import Overrides, Settings
 
 _CHOICES = {"protocol": get_args(ScoringProtocol), "dtype": get_args(Precision)}
@@ -97,11 +97,18 @@ class ScoreRequest(RunRequest):
 @dataclass(frozen=True, kw_only=True)
 class EvalRequest(RunRequest):
     limit: int | None = None
+    samples: int = 1
     dtype: Precision | None = None
     train: bool = False
     workers: int | None = None
     ray_address: str | None = None
     refused_as_wrong: bool = False
+
+    def __post_init__(self) -> None:
+        if not (type(self.samples) is int and 1 <= self.samples <= MAX_SAMPLES):
+            raise InputError(
+                f"samples is a whole number from 1 to {MAX_SAMPLES:,}, not {self.samples!r:.40}."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

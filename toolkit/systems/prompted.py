@@ -1,13 +1,15 @@
 """A text model that is prompted once for each example."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from toolkit.backends.interface import Backend, NegotiatingBackend, Traits
+from toolkit.backends.interface import Backend, Completion, NegotiatingBackend, Traits
 from toolkit.backends.opening import open_backend
 from toolkit.backends.resuming import sampler_identity
+from toolkit.core.errors import ToolkitError
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.data.examples import training_examples
 from toolkit.prompting.prompts import FittedPrompt, PromptBuilder
@@ -51,7 +53,13 @@ class PromptedSystem(System[Text]):
 
     def identity(self) -> dict[str, Any]:
         sampler = sampler_identity(self._backend, self.task.generation)
-        return self._backend.identity() | sampler | self._builder.identity()
+        # Release 0.1.0 kept one output of several, and its runs must not pass for these.
+        samples = {"samples": self._samples} if self._samples > 1 else {}
+        return self._backend.identity() | sampler | samples | self._builder.identity()
+
+    @property
+    def _samples(self) -> int:
+        return 1 if self.task.answer.choose == "likelihood" else self.task.generation.num_return_sequences
 
     def negotiate(self, examples: Sequence[Example]) -> None:
         if isinstance(self._backend, NegotiatingBackend) and self.task.answer.choose != "likelihood":
@@ -72,14 +80,24 @@ class PromptedSystem(System[Text]):
         else:
             completions = self._backend.generate(prompts, self.task.generation)
         for completion in completions:
-            best, position = completion.candidates[0], completion.position
-            events = {"cut_prompts": int(fitted[position].cut), "capped_outputs": int(best.capped)}
-            counts = {name: count for name, count in {**completion.counts, **events}.items() if count}
-            index = examples[position].index
-            if failure := completion.failure or best.failure:
-                yield failure.as_prediction(index, completion.prompt, counts)
-            else:
-                yield Prediction(index, completion.prompt, best.text, counts=counts)
+            yield self._prediction(examples[completion.position], completion, fitted[completion.position].cut)
+
+    def _prediction(self, example: Example, completion: Completion, is_cut: bool) -> Prediction:
+        kept, failure = completion.candidates[: self._samples], completion.failure
+        if len(kept) < self._samples:
+            raise ToolkitError(f"{self.model.name} gave {len(kept)} of {self._samples} outputs for a prompt.")
+        events = {
+            "cut_prompts": int(is_cut),
+            "capped_outputs": sum(each.capped for each in kept),
+            "filtered_samples": 0 if failure else sum(each.failure is not None for each in kept),
+        }
+        counts = {name: count for name, count in {**completion.counts, **events}.items() if count}
+        if failure:
+            prediction = failure.as_prediction(example.index, completion.prompt, counts)
+        else:
+            prediction = Prediction(example.index, completion.prompt, kept[0].text, counts=counts)
+        outputs = ["" if failure else each.text for each in kept]
+        return replace(prediction, samples=outputs) if len(outputs) > 1 else prediction
 
     def _prompts(self, examples: Sequence[Example]) -> list[FittedPrompt]:
         if new := [example for example in examples if example.index not in self._prepared]:

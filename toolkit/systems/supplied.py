@@ -1,19 +1,18 @@
 """Models that a Python caller hands over: a function, or weights already in memory."""
 
-import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import Field
 
-from toolkit.backends.interface import Backend, Candidate, Completion
+from toolkit.backends.interface import Backend
 from toolkit.backends.opening import wrap_model
 from toolkit.core.errors import InputError
-from toolkit.core.records import Prompt, Runtime
-from toolkit.specs.generation import Generation
+from toolkit.core.records import Runtime
 from toolkit.specs.model import TextModel
+from toolkit.systems.functions import FunctionBackend, FunctionModel
 
-Function = Callable[[str], str]
+Function = Callable[[str], str] | FunctionModel
 """From a prompt to an output."""
 InMemory = tuple[Any, Any]
 """A transformers or peft model, and its tokenizer."""
@@ -34,24 +33,18 @@ def supply(model: Function | InMemory) -> SuppliedModel:
     if isinstance(model, tuple):
         name = getattr(model[0], "name_or_path", "").rstrip("/").rpartition("/")[2] or type(model[0]).__name__
         return SuppliedModel(name=name, backend=wrap_model(*model, name=name))
-    if hasattr(model, "generate") or not callable(model):
+    if not isinstance(model, FunctionModel):
+        model = _plain(model)
+    name = model.name or _name_of(model.function)
+    return SuppliedModel(name=name, backend=FunctionBackend(model))
+
+
+def _plain(function: Callable[[str], str]) -> FunctionModel:
+    if hasattr(function, "generate") or not callable(function):
         raise InputError("A model is a name, a path, a function of the prompt, or a pair (model, tokenizer).")
-    name = getattr(model, "__name__", type(model).__name__).strip("<>")
-    return SuppliedModel(name=name, backend=_FunctionBackend(model))
+    # It gets the prompt alone, even if it has a parameter such as `seed`.
+    return FunctionModel(lambda prompt: function(prompt), name=_name_of(function))
 
 
-class _FunctionBackend(Backend):
-    def __init__(self, function: Function) -> None:
-        self._function = function
-        # Nothing tells whether a function still does what it did, so its runs are never reused.
-        self._identity = {"function": uuid.uuid4().hex}
-
-    def identity(self) -> dict[str, Any]:
-        return self._identity
-
-    def generate(self, prompts: Sequence[Prompt], generation: Generation) -> Iterator[Completion]:
-        for position, text in enumerate(map(Prompt.text, prompts)):
-            output: object = self._function(text)
-            if not isinstance(output, str):
-                raise InputError(f"The model function must return text, not {output!r:.60}.")
-            yield Completion(position, text, [Candidate(output)])
+def _name_of(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__).strip("<>")

@@ -147,6 +147,4 @@ class ApiRequest:
 
 
 def prompt_text(model: ApiModel, prompt: Prompt) -> str:
-    if model.endpoint == "completions":
-        return prompt.text()
-    return "\n\n".join(f"[{turn['role']}]\n{turn['content']}" for turn in prompt.messages())
+    return prompt.text() if model.endpoint == "completions" else prompt.transcript()

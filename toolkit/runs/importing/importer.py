@@ -14,7 +14,7 @@ from typing import Any
 from toolkit.answers.interface import AnswerType, answer_type
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import split_part
-from toolkit.core.records import Dataset, Prediction
+from toolkit.core.records import MAX_SAMPLES, Dataset, Prediction
 from toolkit.data.tables import BARE, DataTable, is_sheet, read_table
 from toolkit.data.templates import plain_name
 from toolkit.data.values import comparable, number_value, same_number
@@ -27,6 +27,7 @@ from toolkit.runs.importing.shifts import GoldFit
 from toolkit.specs.task import Task
 
 _NEARLY_ALL = 0.98
+_HARDLY_ANY = 0.05
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ class Importer:
                 table.rows.pop()
             refuse_several_values(table, self.task, self.dataset.examples)
         table.drop_empty_end(keep=len(self.dataset.examples))
-        return self._read(table, BARE if table.is_bare else self.column)
+        predictions = self._read(table, BARE if table.is_bare else self.column)
+        if predictions[0].samples and not (self.column or _is_sampled_run(table)):
+            self._refuse_other_numbers(path, predictions)
+        return predictions
 
     def read_outputs(self, given: Iterable[Any]) -> list[Prediction]:
         """Outputs in row order, a pandas Series of them, or rows as a file would have them."""
@@ -85,38 +89,81 @@ class Importer:
         table = table.reordered(positions)
         if column == harness_logs.OUTPUT:
             harness_logs.refuse_other_prompts(table, self.dataset.examples)
-        outputs = self._outputs(table, column)
+        outputs, *more = samples = self._samples(table, column)
         contexts = self._answers.import_contexts(table, column, self.dataset.examples[0])
-        if may_be_gold:
+        if may_be_gold and not more:
             self._refuse_gold(table, column, outputs)
         if not has_index:
             GoldFit(self.task, self.dataset, outputs).refuse_misalignment(table, positions)
         return [
-            Prediction(example.index, "", outputs[at], contexts.get(at))
-            for at, example in enumerate(self.dataset.examples)
+            Prediction(example.index, "", row[0], contexts.get(at), samples=row if more else None)
+            for at, (example, *row) in enumerate(zip(self.dataset.examples, *samples, strict=True))
         ]
 
     def _choose_column(self, table: DataTable, named: str | None) -> tuple[str, bool]:
         """The column of predictions, and whether it could as well be a copy of the gold."""
+        if not named and _is_sampled_run(table):
+            return "samples", False
         if not (chosen := (named, False) if named else self._answers.usual_column(table)):
             return columns.guess_column(table, self.task, self.dataset.columns)
         if (name := chosen[0]) not in table.columns() and all(value is None for value in table.column(name)):
             raise InputError(f"{table.path} has no column '{name}'. {did_you_mean(name, table.columns())}")
         return chosen
 
-    def _outputs(self, table: DataTable, column: str) -> list[str]:
-        values, texts = table.column(column, required=True), []
-        if not self.dataset.examples[0].gold.startswith("["):
-            values = _as_lists(values)
-        for position, value in enumerate(values):
+    def _samples(self, table: DataTable, column: str) -> list[list[str]]:
+        """The outputs by sample, and then by row."""
+        values, rows = table.column(column, required=True), []
+        for position, value in enumerate(values if self._has_list_gold else _as_lists(values)):
             try:
-                texts.append(self._answers.import_output(value, column))
+                rows.append(self._in_cell(value, column))
             except ValueError as error:
                 raise InputError(f"{table.place(position)}: {error}") from None
+        count = max(map(len, rows))
+        if uneven := [at for at, row in enumerate(rows) if len(row) < count and row != [""]]:
+            raise InputError(
+                f"{table.place(uneven[0])}: every row needs as many outputs. "
+                f"This has {len(rows[uneven[0]])}, and another has {count}."
+            )
+        texts = self._decoded(table, column, [text for row in rows for text in row * (count // len(row))])
+        return [texts[sample::count] for sample in range(count)]
+
+    @cached_property
+    def _has_list_gold(self) -> bool:
+        return self.dataset.examples[0].gold.startswith("[")
+
+    def _in_cell(self, value: Any, column: str) -> list[str]:
+        """A list of texts that is no single answer holds samples."""
+        try:
+            return [self._answers.import_output(value, column)]
+        except ValueError:
+            is_list = isinstance(value, list | tuple) and not self._has_list_gold
+            if not (is_list and all(isinstance(each, str | None) for each in value)):
+                raise
+        if len(value) > MAX_SAMPLES:
+            raise ValueError(f"{len(value):,} outputs are over the limit of {MAX_SAMPLES:,} for a row.")
+        return [self._answers.import_output(each, column) for each in value]
+
+    def _decoded(self, table: DataTable, column: str, texts: list[str]) -> list[str]:
         is_coded = plain_name(column) == plain_name(columns.answer_column(self.task) or "")
         if is_coded and not table.is_bare and not self.labels:
             texts = coding.decode_answers(self.task, texts)
         return coding.decode_labels(self.task, texts, self.labels, str(table.path))
+
+    def _refuse_other_numbers(self, path: Path, predictions: Sequence[Prediction]) -> None:
+        """A list of numbers may as well hold logits, token ids, or a row's number and its prediction."""
+        if any(number_value(text) is None for each in predictions for text in each.outputs):
+            return
+        rows = list(zip(self.dataset.examples, predictions, strict=True))
+        right = sum(self._answers.is_right(text, row.gold) for row, each in rows for text in each.outputs)
+        is_counting = len(rows) > 2 and any(
+            all(each.output == str(number) for number, each in enumerate(predictions, first))
+            for first in (0, 1)
+        )
+        if is_counting or right < _HARDLY_ANY * len(rows) * len(predictions[0].outputs):
+            raise InputError(
+                f"{path}: its lists of numbers look like logits, token ids or numbered rows, not answers. "
+                "If they are samples, keep them in a column and name it with --column."
+            )
 
     def _refuse_gold(self, table: DataTable, column: str, texts: Sequence[str]) -> None:
         """A copy is still one after a spreadsheet has turned its 09 into 9, and its 9/11 into a date."""
@@ -131,6 +178,10 @@ class Importer:
                 f"{table.path}: '{column}' equals the gold in {'nearly ' * (equal < len(pairs))}every row. "
                 f"If it really holds predictions, say so with --column {column}"
             )
+
+
+def _is_sampled_run(table: DataTable) -> bool:
+    return table.rows[0].keys() >= {"index", "prompt", "output", "samples"}
 
 
 def _as_lists(values: list[Any]) -> list[Any]:
