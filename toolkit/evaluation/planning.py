@@ -11,6 +11,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Dataset, Runtime, TrainingSeed
 from toolkit.data.examples import fold_count, load_dataset, split_source
+from toolkit.data.perturbations import open_perturbation, perturb
 from toolkit.evaluation.checks import own_model_warnings
 from toolkit.evaluation.recording import chosen_metrics, new_record
 from toolkit.evaluation.samples import with_samples, without_beams
@@ -58,6 +59,8 @@ def plan_run(
         raise InputError(f"--train: {model.name} is used as it is. Name a model that ends in -lora or -ft.")
     task = with_samples(_task_for(reference, model, variant, request), model, request)
     metrics = chosen_metrics(task, request.metrics)
+    if request.perturb:  # A mistake in it must not wait for a training.
+        open_perturbation(task, request.perturb)
     runtime = request.runtime
     if seed is not None:
         runtime = replace(runtime, seed=seed, training_seed=TrainingSeed(seed, request.train))
@@ -73,6 +76,7 @@ def plan_run(
 
     trained = [record for system in systems.values() for record in system.trained]
     shared_rows, contaminated = measure_overlap(trained, task, dataset, runtime.data_dir)
+    dataset, perturbation = perturb(task, dataset, request.perturb)
     name = model.name if isinstance(given, Model) else given
     command = request.command_line(
         "eval",
@@ -95,6 +99,7 @@ def plan_run(
         model_spec=None if given is model else model.model_dump(mode="json"),
         model=joint_identity(systems.values()),
         training=[each.model_dump(mode="json", exclude={"example_keys"}) for each in trained],
+        perturbation=perturbation,
         overlap=Overlap(rows=shared_rows, contaminated=contaminated),
     )
     return RunPlan(task, model, dataset, metrics, runtime, systems, record, request)
