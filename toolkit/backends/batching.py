@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ class BatchLimit:
 def in_batches(
     lengths: Sequence[int],
     size_for: Callable[[int], int],
-    compute: Callable[[list[int]], Sequence[Result]],
+    compute: Callable[[list[int]], Iterable[Result]],
     limit: BatchLimit | None = None,
 ) -> Iterator[tuple[int, Result, int]]:
     """Yields each row's position, its result, and the memory back-offs since the last row.
@@ -58,8 +58,8 @@ def in_batches(
 
 
 def _unless_out_of_memory(
-    compute: Callable[[list[int]], Sequence[Result]], batch: list[int]
-) -> Sequence[Result] | None:
+    compute: Callable[[list[int]], Iterable[Result]], batch: list[int]
+) -> Iterable[Result] | None:
     """Returning lets go of the traceback, and so of the failed batch's tensors."""
     try:
         with torch.inference_mode():

@@ -1,6 +1,6 @@
 """What the ways to run a local model, `generate` and the two engines, have in common."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
@@ -34,16 +34,17 @@ class Runner(Protocol):
 
     def expect(self, inputs: Sequence[Ids]) -> None:
         """Told of all the prompts that the next batches are taken from."""
+        return
 
     def batch_size(self, length: int, width: int, steps: int) -> int:
         """How many prompts of this length to take together, each with `width` outputs of `steps` tokens."""
 
     def search(
         self, inputs: Sequence[Ids], seeds: Sequence[int], generation: Generation
-    ) -> list[list[Hypothesis]]:
+    ) -> Iterable[list[Hypothesis]]:
         """Each prompt's `num_return_sequences` outputs, best first."""
 
-    def likelihoods(self, inputs: Sequence[Ids], choices: Sequence[Sequence[Ids]]) -> list[list[float]]:
+    def likelihoods(self, inputs: Sequence[Ids], choices: Sequence[Sequence[Ids]]) -> Iterable[list[float]]:
         """The summed log-probability of each of a prompt's choices."""
 
 

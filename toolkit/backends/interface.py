@@ -80,6 +80,14 @@ class NegotiatingBackend(Protocol):
         """Settle the identity, by sending as few of the run's first prompts as it takes."""
 
 
+@runtime_checkable
+class RestrictedBackend(Protocol):
+    """A backend that lacks some ways of decoding."""
+
+    def check_decoding(self, generation: Generation) -> None:
+        """Refuse one of them."""
+
+
 class Backend(Protocol):
     """A text model. Making one is cheap: the weights wait for `load`.
 

@@ -22,9 +22,13 @@ class Releasable(Protocol):
         """Let go of the weights. They are loaded again if they are needed."""
 
 
+_IN_PROCESS = "toolkit.backends.local:CheckpointBackend"
+_VLLM = "toolkit.backends.vllm.backend:VllmBackend"
+
 _open: dict[str, "LocalBackend"] = {}
 _alive: WeakSet[Releasable] = WeakSet()
 """Also those released before: a planned run holds its backend, and may load it later."""
+_servers: WeakSet[Releasable] = WeakSet()
 
 
 def open_backend(model: TextModel, runtime: Runtime) -> Backend:
@@ -34,7 +38,6 @@ def open_backend(model: TextModel, runtime: Runtime) -> Backend:
 def open_local(model: TransformersModel, runtime: Runtime) -> Backend:
     """Equal local models share one backend, so that their weights are loaded once."""
     from toolkit.backends.devices import choose_device, choose_dtype
-    from toolkit.backends.local import CheckpointBackend
 
     device = choose_device(runtime.device)
     dtype = choose_dtype(runtime.dtype or model.dtype, device)
@@ -45,8 +48,13 @@ def open_local(model: TransformersModel, runtime: Runtime) -> Backend:
     settings = model.model_dump(mode="json", exclude={"generation", "recipes", "dtype"})
     key = digest([settings, folders, str(device), str(dtype)])
     if key not in _open:
-        _open[key] = CheckpointBackend(model, device, dtype)
+        _open[key] = resolve_name(_VLLM if model.engine == "vllm" else _IN_PROCESS)(model, device, dtype)
         _alive.add(_open[key])
+    if model.engine == "vllm":
+        _servers.add(_open[key])
+    # A server keeps nearly all of a GPU's memory, so an earlier call's gives way to any other model.
+    for server in _servers - {_open[key]}:
+        server.release()
     return _open[key]
 
 

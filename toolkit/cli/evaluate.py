@@ -38,6 +38,7 @@ def evaluate(
     perturb: options.Perturb = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
+    engine: options.EngineName = None,
     data_dir: options.DataDir = None,
     train: Annotated[
         bool, typer.Option("--train", help="Train first, if the model has no weights yet.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from toolkit.core.records import Precision, ScoringProtocol
+from toolkit.core.records import Engine, Precision, ScoringProtocol
 from toolkit.display.tables import Format
 
 
@@ -57,6 +57,9 @@ ProtocolName = Annotated[
 ]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. By default, a GPU if there is one.")]
 Dtype = Annotated[Precision | None, typer.Option(help="By default, bfloat16 on CUDA and float32 on the CPU.")]
+EngineName = Annotated[
+    Engine | None, typer.Option("--engine", help="What runs a local model. By default, the model's `engine`.")
+]
 DataDir = Annotated[Path | None, typer.Option(help="Where to look for data first. Also TOOLKIT_DATA_DIR.")]
 Out = Annotated[Path | None, typer.Option(help="The folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 ScoringProtocol = Literal["default", "official"]
 Precision = Literal["float32", "bfloat16"]
+Engine = Literal["auto", "generate", "vllm"]
 MAX_SAMPLES = 1024
 
 

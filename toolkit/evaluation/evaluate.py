@@ -41,7 +41,7 @@ def evaluate(task: str | Path, model: AnyModel, *, seed: int | None = None, **op
         seed: For sampling, random demonstrations and `train`.
         **options: The command's options: `split`, `variant`, `fold`, `limit`, `sets` (for `--set`), `metrics`
             (for `--metric`), `protocol`, `device`, `dtype`, `data_dir`, `train`, `workers`, `ray_address`,
-            `samples`, `perturb`, `refused_as_wrong` and `out`.
+            `engine`, `samples`, `perturb`, `refused_as_wrong` and `out`.
     """
     if load_group(task):
         raise InputError(f"'{task}' is a group of tasks. Use evaluate_all.")

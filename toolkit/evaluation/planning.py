@@ -55,6 +55,10 @@ def plan_run(
     if overrides.recipe and not request.train:
         raise InputError("--set recipe.* is for training. Add --train, or use toolkit train.")
     model = given if isinstance(given, Model) else load_model(given, overrides.model)
+    if request.engine:
+        if overrides.model.get("engine", request.engine) != request.engine:
+            raise InputError("--engine and --set engine name different engines. Give only --engine.")
+        model = model.on_engine(request.engine)
     if request.train and model.is_used_as_is:
         raise InputError(f"--train: {model.name} is used as it is. Name a model that ends in -lora or -ft.")
     task = with_samples(_task_for(reference, model, variant, request), model, request)

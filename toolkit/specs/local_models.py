@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
-from toolkit.core.records import Precision
+from toolkit.core.records import Engine, Precision
 from toolkit.specs.base import Reference, Strict
 from toolkit.specs.lookup import load_model, spec_names
 from toolkit.specs.model import Model, Referent, TextModel
@@ -22,6 +22,22 @@ class PublishedAdapter(Strict):
     """The variant of the task that it was trained on."""
 
 
+class VllmSettings(Strict):
+    """All but `startup_timeout` are the options of `vllm serve` with these names."""
+
+    tensor_parallel_size: PositiveInt = 1
+    """The number of GPUs that the model is split over."""
+    gpu_memory_utilization: float | None = Field(default=None, gt=0, le=1)
+    max_model_len: PositiveInt | None = None
+    """The most tokens in a prompt and its output. By default, as many as the model and the memory allow."""
+    block_size: PositiveInt | None = None
+    """Prompts share their common beginning in blocks of this many tokens."""
+    enforce_eager: bool = False
+    """No compilation: a quicker start, and slower steps."""
+    startup_timeout: PositiveFloat = 3600
+    """In seconds."""
+
+
 class TransformersModel(TextModel):
     kind: Literal["transformers"] = "transformers"
     weights: Reference
@@ -33,8 +49,11 @@ class TransformersModel(TextModel):
     dtype: Precision | None = None
     """By default bfloat16 on CUDA and float32 on the CPU."""
     quantization: Literal["int8"] | None = None
-    engine: Literal["auto", "generate"] = "auto"
-    """`auto` runs T5 and mT5 on the toolkit's engine, and the rest through `generate`."""
+    engine: Engine = "auto"
+    """`auto` uses the toolkit's engines where they apply, `generate` transformers' loop, and `vllm` vLLM."""
+    # Left out of a dump when unset, so that it is no part of other models' identities.
+    vllm: VllmSettings | None = Field(default=None, exclude_if=lambda settings: settings is None)
+    """For `engine: vllm`."""
     batch_size: PositiveInt | None = None
     """The most rows decoded together. By default, chosen from the size of the memory."""
     chat: bool | None = None
@@ -90,6 +109,9 @@ class TransformersModel(TextModel):
             )
         method = "lora" if self.adapter or self.quantization else "full"
         return self.model_copy(update={"tuning": Tuning(method=method)})
+
+    def on_engine(self, engine: Engine) -> Self:
+        return self.model_copy(update={"engine": engine})
 
     def after_training(self) -> Self:
         """The result is scored, not the adapter that it started from."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, JsonValue, PositiveInt
 
 from toolkit.core.errors import InputError
+from toolkit.core.records import Engine
 from toolkit.core.registry import Registry
 from toolkit.specs.base import Spec
 from toolkit.specs.builtin import texts
@@ -62,6 +63,14 @@ class Model(Spec):
         if self.trainer is None:
             cause = "runs on a server" if self.calls_api else f"is of kind {self.kind}"
             raise InputError(f"{self.name} {cause}, and cannot be trained here.")
+        return self
+
+    def on_engine(self, engine: Engine) -> Self:
+        if engine != "auto":
+            raise InputError(
+                f"--engine {engine} is for a transformers model that is named or in a file, and {self.name} "
+                f"is of kind {self.kind}. For a part of a model, set `engine` in the part's own file."
+            )
         return self
 
     def after_training(self) -> Self:

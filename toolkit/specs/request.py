@@ -13,10 +13,10 @@ from typing import Any, Self, get_args
 from pydantic_core import to_json
 
 from toolkit.core.errors import InputError, did_you_mean
-from toolkit.core.records import MAX_SAMPLES, Precision, Runtime, ScoringProtocol
+from toolkit.core.records import MAX_SAMPLES, Engine, Precision, Runtime, ScoringProtocol
 from toolkit.specs.overrides import Overrides, Settings
 
-_CHOICES = {"protocol": get_args(ScoringProtocol), "dtype": get_args(Precision)}
+_CHOICES = {"protocol": get_args(ScoringProtocol), "dtype": get_args(Precision), "engine": get_args(Engine)}
 _REPEATED_FLAGS = {"sets": "set", "metrics": "metric"}
 
 
@@ -99,6 +99,7 @@ class EvalRequest(RunRequest):
     limit: int | None = None
     samples: int = 1
     dtype: Precision | None = None
+    engine: Engine | None = None
     train: bool = False
     workers: int | None = None
     ray_address: str | None = None

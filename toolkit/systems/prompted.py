@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from toolkit.backends.interface import Backend, Completion, NegotiatingBackend, Traits
+from toolkit.backends.interface import Backend, Completion, NegotiatingBackend, RestrictedBackend, Traits
 from toolkit.backends.opening import open_backend
 from toolkit.backends.resuming import sampler_identity
 from toolkit.core.errors import ToolkitError
@@ -60,6 +60,10 @@ class PromptedSystem(System[Text]):
     @property
     def _samples(self) -> int:
         return 1 if self.task.answer.choose == "likelihood" else self.task.generation.num_return_sequences
+
+    def check(self, example: Example) -> None:
+        if isinstance(self._backend, RestrictedBackend) and self.task.answer.choose != "likelihood":
+            self._backend.check_decoding(self.task.generation)
 
     def negotiate(self, examples: Sequence[Example]) -> None:
         if isinstance(self._backend, NegotiatingBackend) and self.task.answer.choose != "likelihood":

@@ -4,7 +4,9 @@ import json
 import random
 import threading
 import time
+from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
+from typing import Any
 
 import httpx2
 import openai
@@ -29,7 +31,7 @@ class Client:
     threads after a 429, take any status 200 for a reply, and would be paid for outside the budget.
     """
 
-    def __init__(self, model: ApiModel, server: Server) -> None:
+    def __init__(self, model: ApiModel, server: Server, *, use_proxy: bool = True) -> None:
         self._model = model
         self._server = server
         self._rate_limiter = shared_rate_limiter(model, server.url)
@@ -37,6 +39,7 @@ class Client:
         connection = openai.DefaultHttpxClient(
             event_hooks={"request": [lambda request: server.sign(request.headers)]},
             follow_redirects=False,
+            trust_env=use_proxy,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=model.concurrency),
         )
         client = openai.OpenAI(
@@ -65,7 +68,7 @@ class Client:
             if not self._rate_limiter.wait_for_turn(request.estimate.total, stop):
                 billed = Usage()
                 raise FatalError("the run has stopped")
-            reply, fault = self._read(self._post(request), request)
+            reply, fault = self._read(self.post(request.body), request)
             billed = billed if reply.usage_is_estimated else reply.usage
             if fault:
                 raise RetryableError("refused", fault)
@@ -85,10 +88,11 @@ class Client:
         finally:
             self._budget.settle(request.ceiling, billed)
 
-    def _post(self, request: ApiRequest) -> str:
+    def post(self, body: Mapping[str, Any]) -> str:
+        """One attempt, outside the limits and the budget, with the library's own errors."""
         # The client's timeout is for each read, so a server that sends a trickle would never reach it.
         deadline = time.monotonic() + self._model.timeout
-        others = dict(request.body)
+        others = dict(body)
         required = {name: others.pop(name) for name in ("model", "messages", "prompt") if name in others}
         content = bytearray()
         with self._create(**required, extra_body=others) as response:

@@ -1,0 +1,1 @@
+"""Causal models on a vLLM server that the toolkit starts and stops."""
