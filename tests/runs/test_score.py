@@ -111,7 +111,7 @@ def test_every_layout_gives_the_same_score(cli, name, content):
         ("p.json", json.dumps({"pred": dict(enumerate(OUTPUTS))}), "orient='records'"),
         ("p.csv", "0\n" + "1\n" * 8, "If its first line is a header"),
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_a_doubtful_file_is_refused(cli, name, content, message):
     write(name, content)
