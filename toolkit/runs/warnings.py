@@ -23,7 +23,7 @@ DISQUALIFYING = ("gold_in_prompt", "contaminated", "perturbed")
 """The kinds that keep a run off the leaderboard."""
 OF_THE_OUTPUTS = (
     *(*DISQUALIFYING, "constant_prompt", "other_prompt", "capped", "cut_prompts"),
-    *("filtered_rows", "refused_rows", "empty_replies", "other_decoding", "own_model"),
+    *("filtered_rows", "filtered_samples", "refused_rows", "empty_replies", "other_decoding", "own_model"),
 )
 """The kinds that stay true of the outputs, however they are scored."""
 _NEARLY_ALL = 0.9
@@ -51,6 +51,10 @@ def find_warnings(
         "unreadable": about_unreadable(record.scores.unreadable_answers, outputs),
         "filtered_rows": _if(
             filtered, f"Rows that were filtered or declined count as wrong: {filtered:,} of {rows:,}."
+        ),
+        "filtered_samples": _if(
+            counts["filtered_samples"],
+            f"Samples that were filtered count as wrong: {counts['filtered_samples']:,} of {outputs:,}.",
         ),
         "refused_rows": _if(
             refused, f"Rows that the server refused count as wrong: {refused:,} of {rows:,}."
