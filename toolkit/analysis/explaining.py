@@ -71,7 +71,7 @@ def _explain_sample(
     read = [reading.answer for reading in readings]
     rows = list(map(Answered, examples, predictions, read))
     inputs = Inputs(answers.task, examples, predictions, read, examples, answers.protocol, Runtime())
-    by_metric = [marks for scorer in scorers if (marks := scorer.marks(inputs))]
+    by_metric = [found for scorer in scorers if (found := scorer.marks(inputs))]
     outlines = answers.outlines(rows)
 
     marked_rows: dict[MarkKind, list[int]] = defaultdict(list)
