@@ -5,6 +5,7 @@ import pytest
 
 import toolkit
 from tests.boards import SCRIPT
+from tests.servers import completion, scripted_server  # noqa: F401
 from toolkit.core.records import Example
 from toolkit.entailment.outlines import proof_outlines
 from toolkit.entailment.scoring.alignment import score_proof
@@ -134,6 +135,42 @@ def test_two_runs_side_by_side(cli, workshop, visit, width):
     page.click("#clear")
     choose(page, "sort", "loss:accuracy")
     assert shown(page)[:2] == [9, 0]
+
+
+def test_each_sample_has_its_own_answer_and_marks(workshop, visit):
+    outputs = [
+        [gold, "So it is 7." if gold == "1005" else gold] for gold in workshop.golds("numhg_reasoning")
+    ]
+    page = visit(toolkit.report(toolkit.score("numhg_reasoning", outputs, name="twice")))
+    follow(page, page.locator("#errors a"))
+    assert shown(page) == [5] and page.inner_text(".score") == "accuracy 50"
+    assert page.locator(".sample summary").all_inner_texts() == ["Sample 0 1005", "Sample 1 wrong answer 7"]
+    page.get_by_text("Sample 1").click()
+    assert page.inner_text("mark.answer:not(#key *)") == "7"
+
+
+def test_capped_outputs_are_a_filter(workshop, visit, scripted_server):  # noqa: F811
+    scripted_server.script = lambda request: completion("7", "length") if "1001" in request.query else "7"
+    settings = [f"model.base_url={scripted_server.url}"]
+    page = visit(toolkit.report(toolkit.evaluate("numhg_reasoning", "openai:m", limit=3, sets=settings)))
+    choose(page, "error", "capped")
+    assert shown(page) == [1] and totals(page) == {"wrong answer": [3], "capped": [1]}
+    page.fill("[name=q]", "missing from its headline")
+    assert "missing from its headline" in page.content() and not shown(page)
+
+
+def test_a_perturbed_run_shows_its_own_input_and_gold(workshop, visit):
+    plain, changed = (
+        toolkit.evaluate("numhg_reasoning", lambda prompt: "1001", limit=2, perturb=name, out=name or "plain")
+        for name in (None, "replace_number")
+    )
+    page = visit(toolkit.report(changed, baseline=plain))
+    choose(page, "change", "broken:accuracy")
+    golds = ["1001", changed.examples()[1].gold]
+    assert page.locator(".gold").all_inner_texts() == golds
+    assert [
+        text.split("counted ")[1].split()[0] for text in page.locator(".input").all_inner_texts()
+    ] == golds
 
 
 def test_runs_on_other_rows_are_refused(workshop):

@@ -88,6 +88,7 @@ function show() {
   byId("list").replaceChildren(...rows.map((row) => example(row, view)));
   for (const text of byId("list").querySelectorAll("pre")) {
     const mark = text.querySelector(".hit") ?? text.querySelector("mark");
+    text.classList.toggle("scrolls", text.scrollHeight > text.clientHeight);
     if (mark) text.scrollTop = mark.offsetTop - text.clientHeight / 2;
   }
   const [first, last, total] = [start + 1, start + rows.length, matches.length].map((n) => n.toLocaleString("en"));
