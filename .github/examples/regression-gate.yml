@@ -23,14 +23,11 @@ jobs:
             ~/.cache/reasoning-toolkit/data
           key: gate-${{ hashFiles('models/*.yaml') }}
       - run: pip install -r requirements.txt
-      - run: toolkit eval --task qqa --model my-model --out runs/candidate
-      - run: toolkit check runs/candidate --baseline baseline --junit junit.xml --summary "$GITHUB_STEP_SUMMARY"
-      - if: ${{ !cancelled() }}
-        run: toolkit report runs/candidate --out report.html
+      - run: >-
+          toolkit check --task qqa --model my-model --baseline baseline --tolerance 2
+          --junit junit.xml --summary "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v6
         with:
           name: regression-gate
-          path: |
-            junit.xml
-            report.html
+          path: junit.xml

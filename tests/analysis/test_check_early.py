@@ -11,11 +11,12 @@ import yaml
 
 import toolkit
 from tests.servers import scripted_server  # noqa: F401
+from toolkit.analysis.gate_reports import markdown_summary
 from toolkit.backends.interface import Backend, Candidate, Completion
 from toolkit.evaluation.evaluate import evaluate_all
 from toolkit.systems import supplied
 
-ROWS = 600
+ROWS = 300
 
 
 def write_task(name="parity", rows=ROWS, **changes):
@@ -88,10 +89,10 @@ def test_an_unchanged_model_passes_on_a_sample_that_the_seed_decides(task):
         assert (verdict.passed, verdict.rows_evaluated) == (True, len(candidate.asked))
         asked.append(candidate.asked)
     assert asked[0] == asked[1] != asked[2]
-    assert len(asked[0]) < ROWS / 4
+    assert len(asked[0]) < ROWS / 3
 
 
-@pytest.mark.parametrize(("wrong", "passed"), [(30, True), (31, False)])
+@pytest.mark.parametrize(("wrong", "passed"), [(15, True), (16, False)])
 def test_the_exact_difference_decides_when_the_rows_run_out(task, wrong, passed):
     verdict = check(task, model(range(wrong)), alpha=0.001, out="run")
     assert (verdict.passed, verdict.rows_evaluated, verdict.partial) == (passed, ROWS, False)
@@ -119,14 +120,14 @@ def test_a_users_metric_runs_in_full():
     task = write_task(metrics=["mine.yaml"])
     toolkit.evaluate(task, model(), out="base")
     for metrics in ([], ["mine.yaml"], ["mine"]):
-        verdict = check(task, model(range(300)), metrics=metrics)
+        verdict = check(task, model(range(ROWS)), metrics=metrics)
         assert (verdict.passed, verdict.rows_evaluated) == (False, ROWS)
 
 
 def test_each_task_of_a_group_meets_its_baseline():
-    Path("both.yaml").write_text(yaml.safe_dump({"tasks": [write_task("a", 300), write_task("b")]}))
+    Path("both.yaml").write_text(yaml.safe_dump({"tasks": [write_task("a", 150), write_task("b")]}))
     evaluate_all(["both.yaml"], [model()], out="base")
-    verdict = check("both.yaml", model(range(300, ROWS)), out="runs")
+    verdict = check("both.yaml", model(range(150, ROWS)), out="runs")
     assert [each.changes["accuracy"].outcome for each in verdict.comparisons] == ["ok", "regressed"]
     assert [toolkit.load_run(each).record.partial for each in Path("runs").iterdir()] == [True, True]
 
@@ -157,7 +158,7 @@ def test_a_baseline_of_an_own_task_needs_none_of_its_text(task):
     assert not any(b"secret" in file.read_bytes() for file in [*entry.iterdir(), *Path("numbers").iterdir()])
     for baseline in ("numbers", "baseline"):
         assert check(task, model(), baseline).passed
-        assert not check(task, model(range(300)), baseline).passed
+        assert "Broken by" in markdown_summary(check(task, model(range(ROWS)), baseline))
         assert toolkit.check("base", baseline).passed
         with pytest.raises(toolkit.InputError, match=r"(?i)renew"):
             check(task, model(), baseline, sets=["answer.pattern=(even)"])

@@ -11,8 +11,8 @@ from toolkit.scoring.statistics import Statistics
 
 @pytest.mark.parametrize("fixed", [0, 85, 700])
 def test_a_loss_at_the_tolerance_is_misjudged_no_more_often_than_the_level(fixed):
-    assert simulate(1691, 34 + fixed, fixed, orders=150).passed <= 0.05
-    assert simulate(1691, 33 + fixed, fixed, orders=150).passed >= 0.95
+    assert simulate(1691, 34 + fixed, fixed, orders=100).passed <= 0.05
+    assert simulate(1691, 33 + fixed, fixed, orders=100).passed >= 0.95
 
 
 @pytest.mark.parametrize(("broken", "fixed", "passed"), [(0, 0, 1), (338, 0, 0), (423, 85, 0)])

@@ -29,8 +29,11 @@ def partner(baselines: Sequence[Run], rows: Rows, place: object, folder_name: st
     return (namesakes or found)[0]
 
 
-def baseline_side(run: Run, keys: Sequence[str]) -> Side:
-    """A baseline may keep its numbers alone, so that no text of the data is committed with it."""
+def baseline_side(run: Run, keys: Sequence[str], like: Side) -> Side:
+    """A baseline may keep its numbers alone, so that no text of the data is committed with it.
+
+    Its rows are then shown from `like`, the side that it is compared with.
+    """
     if any((run.folder / file).exists() for file in (EXAMPLES, PREDICTIONS)):
         return Side.of_run(run, keys)
 
@@ -45,7 +48,8 @@ def baseline_side(run: Run, keys: Sequence[str]) -> Side:
         refuse("The baseline is from an older release")
     hashes = {STATISTICS: run.record.hashes.get(STATISTICS)}
     numbers = Run(run.folder, run.record.model_copy(update={"hashes": hashes, "scored_predictions": None}))
-    return replace(Side.of_run(numbers, keys), examples=refuse, output=lambda position: "(not kept)")
+    side = Side.of_run(numbers, keys)
+    return replace(side, examples=refuse, example=like.example, output=lambda position: "(not kept)")
 
 
 def gated_keys(*sides: Side | RunRecord) -> list[str]:

@@ -119,5 +119,5 @@ def _bounded(comparison: Comparison, losses: dict[str, Sample], rule: StoppingRu
         low, high = (least, most) if change.lower_is_better else (-most, -least)
         p = min(1.0, 2 * sample.p_above(0), 2 * (-sample).p_above(0))
         outcome = "regressed" if rule.is_beyond(sample) else "ok" if rule.is_within(sample) else "undecided"
-        changes[key] = BoundedChange(**vars(change) | {"low": low, "high": high, "p": p}, outcome=outcome)
+        changes[key] = BoundedChange(**vars(replace(change, low=low, high=high, p=p)), outcome=outcome)
     return replace(comparison, changes=changes)

@@ -87,7 +87,8 @@ def _compare_runs(
             _require_none_left(run, left)
         for before, after in zip(partners, runs, strict=True):
             keys = metrics or gated_keys(before.record, after.record)
-            pairs.append([baseline_side(before, keys), Side.of_run(after, keys)])
+            side = Side.of_run(after, keys)
+            pairs.append([baseline_side(before, keys, side), side])
     else:
         if is_folder:
             tasks = entry_tasks(str(baseline), leaderboard) - {each.record.task for each in runs}

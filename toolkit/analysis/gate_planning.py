@@ -70,7 +70,7 @@ def plan_gate(
     examples = with_folds_that_count(plan.record, plan.dataset.examples)
     planned = Side.of_rows(plan.record, Path("the new run"), examples, {})
     if stored:
-        before = baseline_side(stored, keys)
+        before = baseline_side(stored, keys, planned)
     else:
         before = Side.of_entry(str(baseline), planned, keys, leaderboard, request.data_dir)
     require_comparable(before, planned)
