@@ -112,6 +112,12 @@ def test_a_score_that_is_no_mean_of_rows_runs_in_full(task, word, keys, partial)
     assert (list(verdict.comparisons[0].changes), verdict.partial) == (keys, partial)
 
 
+def test_votes_stop_early_too():
+    toolkit.evaluate(task := write_task(), model(), samples=3, out="base")
+    verdict = check(task, model(range(ROWS)), samples=3, metrics=["maj_at_3"])
+    assert (verdict.passed, verdict.partial) == (False, True)
+
+
 def test_a_users_metric_runs_in_full():
     Path("mine.py").write_text(
         "def score(prediction, reference):\n    return float(prediction == reference)\n"

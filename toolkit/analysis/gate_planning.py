@@ -14,6 +14,8 @@ from toolkit.evaluation.recording import chosen_metrics
 from toolkit.leaderboard.lookup import find_entry
 from toolkit.runs.folder import RunLike, complete_run
 from toolkit.runs.rescoring import with_folds_that_count
+from toolkit.scoring.measuring import with_votes
+from toolkit.scoring.metrics.votes import votes_behind
 from toolkit.scoring.registry import METRICS, metric_keys, open_metric, signature
 from toolkit.scoring.scores import Score, Scores
 from toolkit.specs.lookup import load_metric, load_task, spec_names
@@ -86,6 +88,8 @@ def plan_gate(
 
 def _metrics_for(word: str, task: Task) -> list[str]:
     """The names of those to compute for this key or metric. The task's own come first."""
+    if votes_behind(word):  # They come with the samples.
+        return []
     own = dict(zip(task.metrics, chosen_metrics(task), strict=True))
     if found := [name for name, metric in own.items() if word in (metric_keys(metric) or ())]:
         return found
@@ -104,7 +108,7 @@ def _metrics_for(word: str, task: Task) -> list[str]:
 def _yielded_keys(plan: RunPlan, known: Scores) -> dict[str, Metric]:
     """Only running a user's code would tell its keys, so those that it gave the baseline stand in."""
     yielded: dict[str, Metric] = {}
-    for metric in plan.metrics:
+    for metric in with_votes(plan.task, plan.metrics, plan.request.samples):
         own = _signature(plan, metric)
         same = [key for key, text in known.signatures.items() if text == own]
         akin = [key for key, text in known.signatures.items() if text.split("|")[0] == own.split("|")[0]]
