@@ -12,9 +12,8 @@ import yaml
 import toolkit
 from tests.servers import scripted_server  # noqa: F401
 from toolkit.analysis.gate_reports import markdown_summary
-from toolkit.backends.interface import Backend, Candidate, Completion
 from toolkit.evaluation.evaluate import evaluate_all
-from toolkit.systems import supplied
+from toolkit.systems.functions import FunctionBackend, FunctionModel
 
 ROWS = 300
 
@@ -173,26 +172,12 @@ def test_a_baseline_of_an_own_task_needs_none_of_its_text(task):
         check(task, model(), "numbers")
 
 
-class RoundsByBlock(Backend):
-    """Like a model in bfloat16, its outputs depend on what shares the call."""
-
-    block_size, batch_invariant = 256, False
-
-    def __init__(self, function):
-        self.function = function
-
-    def identity(self):
-        return {}
-
-    def generate(self, prompts, generation):
-        for position, prompt in enumerate(prompts):
-            yield Completion(
-                position, prompt.text(), [Candidate(self.function(prompt.text()) + " " * position)]
-            )
-
-
 def test_a_model_that_rounds_by_block_is_finished_as_if_never_stopped(task, monkeypatch):
-    monkeypatch.setattr(supplied, "_FunctionBackend", RoundsByBlock)
-    assert check(task, model(), out="run").partial
-    whole = toolkit.evaluate(task, model(), out="whole")
-    assert toolkit.evaluate(task, model(), out="run").predictions() == whole.predictions()
+    def answer(prompts):  # As in bfloat16, an output depends on what shares the call.
+        return [model()(prompt) + " " * position for position, prompt in enumerate(prompts)]
+
+    monkeypatch.setattr(FunctionBackend, "batch_invariant", False)
+    rounding = FunctionModel(answer, name="rounding", version="1", batch_size=ROWS)
+    assert check(task, rounding, out="run").partial
+    whole = toolkit.evaluate(task, rounding, out="whole")
+    assert toolkit.evaluate(task, rounding, out="run").predictions() == whole.predictions()
