@@ -69,6 +69,13 @@ def test_inspects_ids_from_one_shift_no_row():
     assert score("plain.eval").statistics().per_example("accuracy").tolist() == [100, 100, 0, 0, 0, 0, 0, 0]
 
 
+@pytest.mark.parametrize(("log", "mean"), [("epochs.eval", 18.75), ("samples_repeats.jsonl", 25)])
+def test_epochs_and_repeats_are_samples(log, mean):
+    run = score(log)
+    assert (run.metrics["accuracy"].value, run.metrics["pass_at_2"].value) == (mean, 25)
+    assert json.loads(run.to_pandas()["answers"][1]) == ["7", "7"]
+
+
 def test_one_epoch_can_be_chosen(cli):
     values = [score("epochs.eval", column=f"epoch{n}").metrics["accuracy"].value for n in (1, 2)]
     assert values == [25, 12.5]

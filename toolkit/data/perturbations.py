@@ -99,8 +99,8 @@ def perturb(task: Task, dataset: Dataset, name: str | None) -> tuple[Dataset, Pe
 
 
 def _changed(task: Task, example: Example, perturbation: Perturbation) -> Example:
-    # A generator for each row, so that its change does not depend on the others.
-    random = Random(f"{perturbation.seed} {example.index}")
+    # By content, so that a row's change depends on no other, and rows that were equal stay so.
+    random = Random(f"{perturbation.seed} {fingerprint([example])}")
     try:
         fields = {**example.fields, **perturbation.change(example.fields, task, random)}
         return replace(example, fields=fields, gold=written_example(task, fields).gold)

@@ -42,7 +42,8 @@ def row_columns(run: Run) -> Columns:
     }
     if record.scores.samples > 1:
         answers = [[reading.answer for reading in row] for row in zip(*run.all_readings(), strict=True)]
-        for name, lists in {"answers": answers, "outputs": [each.outputs for each in predictions]}.items():
+        outputs: list[list[str | None]] = [[*each.outputs] for each in predictions]
+        for name, lists in {"answers": answers, "outputs": outputs}.items():
             last[name] = _texts([json.dumps(texts, ensure_ascii=False) for texts in lists])
     scores: Columns = {}
     for key in run.metrics:

@@ -66,7 +66,7 @@ def _unpack(path: Path) -> Row:
 def _table(path: Path, log: Row, column: str | None, data_ids: set[str]) -> DataTable:
     samples = sorted(log["samples"], key=lambda sample: sample["epoch"])
     epochs = list(dict.fromkeys(f"epoch{sample['epoch']}" for sample in samples))
-    if column not in (None, *epochs):
+    if column is not None and column not in epochs:
         raise InputError(
             f"{path}: in an Inspect log, --column names an epoch. {did_you_mean(column, epochs)}"
         )

@@ -25,7 +25,7 @@ def read_lm_eval_log(
     """
     filters = log.column("filter")
     names = [str(name) for name in dict.fromkeys(filters)]
-    if column not in (None, _BY_LENGTH, *names):
+    if column is not None and column not in (_BY_LENGTH, *names):
         raise InputError(
             f"{log.path}: in an lm-eval log, --column names a filter. {did_you_mean(column, names)}"
         )
