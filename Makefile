@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 OWN_PATH := $(PATH)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: sample test lint gate gpu-check schemas
+.PHONY: sample test lint gate gpu-check schemas leaderboard
 
 sample: .venv/base
 	$(BIN)/toolkit eval --task numhg_reasoning --model flan-t5-small --split sample
@@ -32,6 +32,10 @@ endif
 
 schemas: .venv/base
 	for kind in task group model metric; do $(BIN)/toolkit schema $$kind > docs/schemas/$$kind.json; done
+
+# After a change to scoring or to the packaged submissions. TOOLKIT_DATA_DIR names data that is at hand.
+leaderboard: .venv/base
+	$(BIN)/toolkit leaderboard rescore
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,7 @@
 format_version: 1
-label: SEER 2024
-source: The SEER paper (ACL 2024).
+label: Chen et al. 2024 (SEER)
+source: >-
+  Chen et al. 2024, "SEER: Facilitating Structured Reasoning and Explanation via Reinforcement Learning", ACL.
 tables:
   - table: Table 2
     split: test
@@ -26,3 +27,6 @@ tables:
       NLProofS:                     [97.8, 55.6, 72.4, 38.9, 90.3, 47.2, 70.2, 33.3, 43.2, 11.2, 42.9, 6.9]
       FAME:                         [null, null, null, null, null, null, null, null, 43.4, 16.6, 40.6, 11.9]
       SEER:                         [100, 67.6, 70.3, 40.6, 86.4, 56.8, 66.3, 34.7, 47.1, 17.4, 45.1, 12.9]
+      GPT-4, 3-shot, chain of thought: [null, null, null, null, null, null, null, null, 44.1, 15.4, 43.1, 10.8]
+      GPT-4, 3-shot, tree of thought:  [null, null, null, null, null, null, null, null, 43.3, 15.8, 43.9, 11.0]
+      GPT-4, 3-shot, ReAct:            [null, null, null, null, null, null, null, null, 45.8, 14.1, 43.5, 10.5]

@@ -98,7 +98,7 @@ def test_a_local_leaderboard_lies_over_the_packaged_one(cli, workshop):
 
 def test_reported_figures_have_sources_known_keys_and_no_rank():
     reported = [row for row in toolkit.load_leaderboard().rows if row.status == "reported"]
-    assert len(reported) == 154 and all(row.source and row.citation and row.rank is None for row in reported)
+    assert len(reported) == 157 and all(row.source and row.citation and row.rank is None for row in reported)
     for row in reported:
         if task := find_builtin_task(row.setting.task):
             keys = {key for name in task.metrics for key in metric_keys(load_metric(name))}

@@ -183,12 +183,3 @@ def test_copies_of_the_gold_are_flagged(cli, workshop):
 def test_the_committed_submissions_are_intact():
     outcomes = toolkit.verify_leaderboard(leaderboard=PACKAGED, download=False, models=False)
     assert not {str(path): outcome.problems for path, outcome in outcomes.items() if outcome.problems}
-
-
-def test_the_committed_submissions_rescore(corpus):
-    outcomes = toolkit.verify_leaderboard(
-        leaderboard=PACKAGED, data_dir=corpus / "data", download=False, models=False
-    )
-    assert not {
-        str(path): outcome.remarks() for path, outcome in outcomes.items() if outcome.status != "verified"
-    }

@@ -1,19 +1,26 @@
-"""`submit`, and `leaderboard show`, `verify` and `build`."""
+"""`submit`, and `leaderboard show`, `verify`, `rescore` and `build`."""
 
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from toolkit.cli.analysis import VERDICT, Board, RunFolder
 from toolkit.cli.options import DataDir, Device, Json, TableFormat
 from toolkit.cli.output import out, print_json
+from toolkit.core.errors import InputError
 from toolkit.display.tables import markdown_text, one_line, print_tables
+
+if TYPE_CHECKING:
+    from toolkit.leaderboard.verification import Verification
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Show, verify or build the leaderboard.")
 
 _STYLES = {"verified": "green", "unverified": "yellow", "failed": "red"}
+Models = Annotated[bool, typer.Option(help="Also recompute the scores that need a model.")]
+Download = Annotated[bool, typer.Option(help="Fetch the data and the linked outputs that are not at hand.")]
 
 
 def submit(
@@ -91,8 +98,8 @@ def verify(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 1 also for a score that was not recomputed.")
     ] = False,
-    models: Annotated[bool, typer.Option(help="Also recompute the scores that need a model.")] = True,
-    download: Annotated[bool, typer.Option(help="Fetch the data that is not at hand.")] = True,
+    models: Models = True,
+    download: Download = True,
     as_json: Json = False,
     leaderboard: Board = None,
     data_dir: DataDir = None,
@@ -116,12 +123,7 @@ def verify(
         found = [{"path": path, **outcome.model_dump(exclude={"key"})} for path, outcome in outcomes.items()]
         print_json({"passed": passed, "submissions": found})
     else:
-        for path, outcome in outcomes.items():
-            out.print(
-                f"{outcome.status:<11}{one_line(str(path))}", style=_STYLES[outcome.status], soft_wrap=True
-            )
-            for remark in outcome.remarks():
-                print(f"{'':<11}{one_line(remark)}")
+        _print_outcomes(outcomes)
         verdict = "Verified means rescored." if counts["verified"] else "Nothing was verified, so this fails."
         print(", ".join(f"{counts[status]} {status}" for status in _STYLES) + f". {verdict}")
     if not passed:
@@ -129,12 +131,42 @@ def verify(
 
 
 @app.command()
+def rescore(
+    models: Models = True,
+    download: Download = True,
+    leaderboard: Annotated[Path, typer.Option(help="The folder to rewrite.")] = Path("leaderboard"),
+    data_dir: DataDir = None,
+    device: Device = None,
+) -> None:
+    """Rewrite the scores whose rules have changed since they were submitted. Outputs and provenance stay."""
+    from toolkit.leaderboard.refreshing import rescore_leaderboard
+    from toolkit.leaderboard.verification import SubmissionVerifier
+
+    verifier = SubmissionVerifier(data_dir, device, download=download, models=models)
+    outcomes = rescore_leaderboard(leaderboard, verifier)
+    _print_outcomes(outcomes)
+    if left := sum(outcome.status != "verified" for outcome in outcomes.values()):
+        raise InputError(f"{left} of {len(outcomes)} submissions do not verify, and were left as they are.")
+
+
+def _print_outcomes(outcomes: Mapping[Path, "Verification"]) -> None:
+    for path, outcome in outcomes.items():
+        out.print(f"{outcome.status:<11}{one_line(str(path))}", style=_STYLES[outcome.status], soft_wrap=True)
+        for remark in outcome.remarks():
+            print(f"{'':<11}{one_line(remark)}")
+
+
+@app.command()
 def build(
     folder: Annotated[Path, typer.Option("--out", help="The folder to write.")] = Path("site"),
+    repository: Annotated[
+        str,
+        typer.Option(metavar="URL", help="The repository's web address, for links to it and to its docs."),
+    ] = "",
     leaderboard: Board = None,
     data_dir: DataDir = None,
 ) -> None:
     """Write the leaderboard as a static site that opens from disk."""
     from toolkit.leaderboard.site import build_site
 
-    print(build_site(folder, leaderboard=leaderboard, data_dir=data_dir))
+    print(build_site(folder, repository=repository, leaderboard=leaderboard, data_dir=data_dir))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -11,6 +11,7 @@ from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.hashing import digest
 from toolkit.display.tables import one_line
 from toolkit.leaderboard.lookup import board_folders, read_in_place, submission_folders
+from toolkit.leaderboard.release import PairedTests, Part, Release, entry_hash
 from toolkit.leaderboard.reported import reported_rows
 from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task, pinned_fingerprint
 from toolkit.leaderboard.standings import (
@@ -22,7 +23,7 @@ from toolkit.leaderboard.standings import (
     ranked_standing,
 )
 from toolkit.leaderboard.submission import Submission
-from toolkit.leaderboard.verification import SubmissionVerifier, Verification, Verified
+from toolkit.leaderboard.verification import SubmissionVerifier, Verified
 from toolkit.runs.record import RunWarning
 from toolkit.scoring.scores import official_mean
 from toolkit.specs.lookup import spec_names
@@ -41,29 +42,38 @@ def load_leaderboard(
         task: Only this task, or this group and its members.
         split: Only this split.
         leaderboard: This folder alone. By default, ./leaderboard laid over the packaged one.
-        data_dir: The folder of the data sets. Nothing is fetched: without its data, a row is unverified.
+        data_dir: The folder of the data sets. Nothing is fetched, so a row may stay unverified.
     """
     roots = board_folders(leaderboard)
     group = builtin_groups().get(task or "")
     tasks = {task, *(group.tasks if group else ())}
-    verifier = SubmissionVerifier(data_dir)
+    verifier, release = SubmissionVerifier(data_dir), Release.read()
 
     def is_wanted(name: str) -> bool:
         return task is None or name in tasks
 
     submissions = (each for each in _readable(roots) if is_wanted(each.record.task))
-    rows = [_submitted_row(submission, verifier.cached(submission)) for submission in submissions]
-    rows += list(_overall_rows(rows))
+    rows = submitted_rows(submissions, verifier, release)
     rows += [row for row in reported_rows(roots) if is_wanted(row.setting.task)]
     if task and not rows and task not in spec_names("tasks"):
         raise InputError(f"There is no task '{task}'. {did_you_mean(task, spec_names('tasks'))}")
+    return ranked([row for row in rows if split in (None, row.setting.split)], PairedTests(verifier, release))
 
+
+def submitted_rows(
+    submissions: Iterable[Submission], verifier: SubmissionVerifier, release: Release
+) -> list[Row]:
+    """One for each submission, and for each group of which a system has all tasks."""
+    rows = [_submitted_row(submission, verifier, release) for submission in submissions]
+    return [*rows, *_overall_rows(rows)]
+
+
+def ranked(rows: Sequence[Row], tests: PairedTests) -> Leaderboard:
     by_setting: dict[Setting, list[Row]] = defaultdict(list)
     for row in rows:
-        if split in (None, row.setting.split):
-            by_setting[row.setting].append(row)
+        by_setting[row.setting].append(row)
     settings = sorted(by_setting, key=_order)
-    return Leaderboard([ranked_standing(setting, by_setting[setting], verifier) for setting in settings])
+    return Leaderboard([ranked_standing(setting, by_setting[setting], tests) for setting in settings])
 
 
 def _readable(roots: Sequence[Path]) -> Iterator[Submission]:
@@ -74,7 +84,10 @@ def _readable(roots: Sequence[Path]) -> Iterator[Submission]:
             say(f"Left out: {one_line(str(error))}", "yellow")
 
 
-def _submitted_row(submission: Submission, outcome: Verification) -> Row:
+def _submitted_row(submission: Submission, verifier: SubmissionVerifier, release: Release) -> Row:
+    here = verifier.cached(submission)
+    at_release = release.outcome(submission, here)
+    outcome = at_release or here
     record, fingerprint = submission.record, submission.record.data.fingerprint
     is_official = fingerprint == pinned_fingerprint(record.task, record.split)
     metrics = {key: Figure(**claim.model_dump(exclude={"signature"})) for key, claim in record.scores.items()}
@@ -90,7 +103,9 @@ def _submitted_row(submission: Submission, outcome: Verification) -> Row:
         warnings=[failed, *outcome.warnings] if outcome.problems else outcome.warnings,
         notes=list(dict.fromkeys(outcome.skipped.values())),
         provenance=record.provenance,
-        parts=[Verified(submission.folder, outcome.key)],
+        link=record.link,
+        verified_at_release=at_release is not None,
+        parts=[Part(entry_hash(submission), None if at_release else Verified(submission.folder, here.key))],
     )
 
 
@@ -135,5 +150,6 @@ def _overall(name: str, members: Sequence[Row]) -> Row:
         n=sum(member.n or 0 for member in members),
         warnings=[warning.in_group(member.setting.task) for member in members for warning in member.warnings],
         notes=[] if verified else ["Not all of its tasks are verified."],
+        verified_at_release=verified and any(member.verified_at_release for member in members),
         parts=[part for member in members for part in member.parts],
     )

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from toolkit.leaderboard.release import PairedTests, Part
 from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task, pinned_fingerprint
-from toolkit.leaderboard.submission import Provenance
-from toolkit.leaderboard.verification import SubmissionVerifier, Verified, flagged
+from toolkit.leaderboard.submission import Link, Provenance
+from toolkit.leaderboard.verification import flagged
 from toolkit.runs.record import RunWarning
 
 OVERALL = "overall"
@@ -57,12 +58,19 @@ class Row:
     source: str = ""
     citation: str = ""
     provenance: Provenance | None = None
-    parts: list[Verified] = field(default_factory=list)
+    link: Link | None = None
+    verified_at_release: bool = False
+    """Whether it could not be rescored here, and the package's record vouches for it."""
+    parts: list[Part] = field(default_factory=list)
     """The submissions behind it. A group's row has several."""
 
     @property
     def flags(self) -> list[str]:
         return [warning.message for warning in flagged(self.warnings)]
+
+    @property
+    def status_text(self) -> str:
+        return "verified at release" if self.verified_at_release else self.status
 
     def fewer_rows(self, figure: Figure) -> str:
         return "" if figure.n in (None, self.n) else f" (n={figure.n:,})"
@@ -98,7 +106,11 @@ class Row:
         plain = ("system", "status", "rank", "tied_with", "main_metric", "n", "precision", "training")
         return {
             **self.setting._asdict(),
-            **{name: getattr(self, name) for name in (*plain, "flags", "notes", "source")},
+            **{
+                name: getattr(self, name)
+                for name in (*plain, "flags", "notes", "source", "verified_at_release")
+            },
+            "link": self.link and self.link.model_dump(include={"url", "sha256", "credit"}),
             "warnings": [warning.model_dump() for warning in self.warnings],
             "metrics": {key: asdict(figure) for key, figure in self.metrics.items()},
         }
@@ -174,7 +186,7 @@ def _main_keys(main_metric: str) -> tuple[str, str]:
     return main_metric, f"{main_metric}_paper"
 
 
-def ranked_standing(setting: Setting, rows: Sequence[Row], verifier: SubmissionVerifier) -> Standing:
+def ranked_standing(setting: Setting, rows: Sequence[Row], tests: PairedTests) -> Standing:
     """Rows that a paired test cannot separate share a rank.
 
     Each is tested against the best of the current rank and the row above, so the work is linear.
@@ -184,7 +196,13 @@ def ranked_standing(setting: Setting, rows: Sequence[Row], verifier: SubmissionV
     leader = None
     for position, row in enumerate(ranked):
         rivals: list[Row] = [*dict.fromkeys([leader, ranked[position - 1]])] if leader else []
-        tied = [rival for rival in rivals if not _is_separable(rival, row, verifier)]
+        separable = {rival: _is_separable(rival, row, tests) for rival in rivals}
+        tied = [rival for rival in rivals if separable[rival] is False]
+        row.notes += [
+            f"{row.system} and {rival.system} were not tested for a tie: the outputs of one are not at hand."
+            for rival in rivals
+            if separable[rival] is None
+        ]
         for rival in tied:
             rival.tied_with.append(row.system)
             row.tied_with.append(rival.system)
@@ -200,8 +218,11 @@ def _order(row: Row) -> tuple[int, bool, float, str]:
     return ["verified", "unverified", "reported"].index(row.status), not row.main, -value, row.system
 
 
-def _is_separable(a: Row, b: Row, verifier: SubmissionVerifier) -> bool:
-    differences = [verifier.difference(*pair) for pair in zip(a.parts, b.parts, strict=True)]
+def _is_separable(a: Row, b: Row, tests: PairedTests) -> bool | None:
+    """None if a test cannot be had."""
+    differences = [found for pair in zip(a.parts, b.parts, strict=True) if (found := tests.difference(*pair))]
+    if len(differences) < len(a.parts):
+        return None
     if len(differences) == 1:
         return differences[0].p < _TIE_LEVEL
     # Over a group's independent tasks: whether the 95% interval of the summed difference excludes 0.

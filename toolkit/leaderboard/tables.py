@@ -1,5 +1,6 @@
 """The leaderboard as plain tables: each task's, and the systems across tasks."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from toolkit.leaderboard.standings import Leaderboard, Row, Standing
 
 LEGEND = (
     "Verified means rescored from the outputs. The gold is public, so it does not show how they were made.",
+    "A row that is verified at release was rescored then, as its data or its outputs are not at hand here.",
     "= marks systems that a paired test cannot separate, * a score that was not recomputed, and † a warning.",
 )
 
@@ -19,6 +21,14 @@ class Matrix:
     standings: list[Standing]
     systems: dict[str, list[Row | None]]
     """A system's row in each of those tables, if it has one."""
+
+    def pieces(self, most: int) -> Iterator["Matrix"]:
+        """Of like width, each with at most so many tables, and with the systems that stand in those."""
+        count = len(self.standings)
+        width = math.ceil(count / math.ceil(count / most))
+        for part in (slice(start, start + width) for start in range(0, count, width)):
+            systems = {name: rows[part] for name, rows in self.systems.items() if any(rows[part])}
+            yield Matrix(self.standings[part], systems)
 
 
 def standing_tables(board: Leaderboard, keys: Sequence[str] = ()) -> list[Table]:
@@ -65,12 +75,13 @@ def flat_table(board: Leaderboard) -> Table:
             *(key, figure.value, figure.low, figure.high, _yes(figure.verified)),
             *(row.precision, row.training, row.source, " ".join([*row.flags, *row.notes])),
             *(figure.n, " ".join(dict.fromkeys(warning.kind for warning in row.warnings)), figure.official),
+            _yes(row.verified_at_release),
         ]
         for row in board.rows
         for key, figure in row.metrics.items()
     ]
     return Table(
-        [*header.split(), "precision", "training", "source", "notes", "n", "warnings", "official"], rows
+        f"{header} precision training source notes n warnings official verified_at_release".split(), rows
     )
 
 
@@ -83,10 +94,10 @@ def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
     header = ["rank", "system", "status", main, "95% interval", *further, "precision or source"]
     rows: list[list[Cell]] = [
         [
-            *(row.place, WarnedCell(row.system, row.system, row.warnings), row.status),
+            *(row.place, WarnedCell(row.system, row.system, row.warnings), row.status_text),
             *(_figure(row, main), row.main.interval if row.main else None),
             *(_figure(row, key) for key in further),
-            row.source or row.precision,
+            row.source or row.precision or (row.link and row.link.credit),
         ]
         for row in standing.rows
     ]

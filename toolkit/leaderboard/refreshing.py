@@ -1,0 +1,70 @@
+"""`leaderboard rescore`: rewriting submissions' scores under today's rules, and the release's record."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from toolkit.core.console import progress
+from toolkit.core.errors import InputError
+from toolkit.leaderboard import lookup
+from toolkit.leaderboard.board import ranked, submitted_rows
+from toolkit.leaderboard.release import Finding, PairedTests, Release, entry_hash
+from toolkit.leaderboard.rescoring import claimed_metrics, task_as_submitted
+from toolkit.leaderboard.submission import Claim, Submission
+from toolkit.leaderboard.verification import SubmissionVerifier, Verification
+from toolkit.scoring.registry import signature
+
+
+def rescore_leaderboard(board: Path, verifier: SubmissionVerifier) -> dict[Path, Verification]:
+    """What verifying found before each was rewritten. One that does not verify is left as it is."""
+    if not (folders := lookup.submission_folders([board])):
+        raise InputError(f"{board}: there is no submission in this folder.")
+    submissions = [lookup.read_in_place(folder, [board]) for folder in folders]
+    outcomes = {}
+    with progress("Rescoring", len(folders)) as advance:
+        for submission in submissions:
+            outcome = outcomes[submission.folder] = verifier.verify(submission)
+            if outcome.status == "verified":
+                _with_todays_scores(submission, outcome).write()
+            advance(1)
+    is_whole = all(outcome.status == "verified" for outcome in outcomes.values())
+    if is_whole and board.resolve() == lookup.PACKAGED.resolve():
+        release_of(board, verifier).write()
+    return outcomes
+
+
+def release_of(board: Path, verifier: SubmissionVerifier) -> Release:
+    submissions = [Submission.read(folder) for folder in lookup.submission_folders([board])]
+    tests = PairedTests(verifier, Release())
+    ranked(submitted_rows(submissions, verifier, Release()), tests)
+    findings = {
+        entry_hash(submission): Finding(
+            submission=submission.folder.relative_to(board).as_posix(),
+            recomputed={key: score.n for key, score in outcome.recomputed.items()},
+            warnings=outcome.warnings,
+        )
+        for submission in submissions
+        if (outcome := verifier.cached(submission)).status == "verified"
+    }
+    return Release(findings=findings, differences=tests.made)
+
+
+def _with_todays_scores(submission: Submission, outcome: Verification) -> Submission:
+    """A score that could not be recomputed stays as it is, and so stays older."""
+    record = submission.record
+    has_options = bool(task_as_submitted(record).answer.options)
+    signatures = {
+        key: signature(metric, record.reading.protocol, has_options=has_options)
+        for key, metric in claimed_metrics(record).items()
+    }
+    scores = record.scores | {
+        key: Claim(**score.model_dump(exclude={"n"}), signature=signatures[key])
+        for key, score in outcome.recomputed.items()
+        if key in outcome.older or (score.official is None) != (record.scores[key].official is None)
+    }
+    # How many answers are unreadable depends on the rules too.
+    warnings = [
+        warning for warning in record.warnings if warning.kind != "unreadable" or warning in outcome.warnings
+    ]
+    return replace(
+        submission, record=record.model_copy(update={"scores": scores, "warnings": warnings}).sealed()
+    )
