@@ -8,10 +8,9 @@ from toolkit.core.errors import InputError
 from toolkit.leaderboard import lookup
 from toolkit.leaderboard.board import ranked, submitted_rows
 from toolkit.leaderboard.release import Finding, PairedTests, Release, entry_hash
-from toolkit.leaderboard.rescoring import claimed_metrics, task_as_submitted
+from toolkit.leaderboard.rescoring import todays_signatures
 from toolkit.leaderboard.submission import Claim, Submission
 from toolkit.leaderboard.verification import SubmissionVerifier, Verification
-from toolkit.scoring.registry import signature
 
 
 def rescore_leaderboard(board: Path, verifier: SubmissionVerifier) -> dict[Path, Verification]:
@@ -50,12 +49,7 @@ def release_of(board: Path, verifier: SubmissionVerifier) -> Release:
 
 def _with_todays_scores(submission: Submission, outcome: Verification) -> Submission:
     """A score that could not be recomputed stays as it is, and so stays older."""
-    record = submission.record
-    has_options = bool(task_as_submitted(record).answer.options)
-    signatures = {
-        key: signature(metric, record.reading.protocol, has_options=has_options)
-        for key, metric in claimed_metrics(record).items()
-    }
+    record, signatures = submission.record, todays_signatures(submission.record)
     scores = record.scores | {
         key: Claim(**score.model_dump(exclude={"n"}), signature=signatures[key])
         for key, score in outcome.recomputed.items()

@@ -107,14 +107,17 @@ def claimed_metrics(record: SubmissionRecord) -> dict[str, Metric]:
 
 def older_keys(record: SubmissionRecord) -> list[str]:
     """Those whose rules have changed since they were submitted."""
+    return [key for key, today in todays_signatures(record).items() if today != record.scores[key].signature]
+
+
+def todays_signatures(record: SubmissionRecord) -> dict[str, str]:
     protocol, task = record.reading.protocol, find_builtin_task(record.task)
     has_options = bool(task and task.answer.options)
-    return [
-        key
+    return {
+        key: signature(metric, protocol, has_options=has_options)
         for key, claim in record.scores.items()
         if (metric := metric_behind(key, claim.signature, protocol))
-        and signature(metric, protocol, has_options=has_options) != claim.signature
-    ]
+    }
 
 
 def warnings_of(record: SubmissionRecord, rescored: Rescored | None) -> list[RunWarning]:
