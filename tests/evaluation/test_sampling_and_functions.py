@@ -104,3 +104,12 @@ def test_stops_cut_a_functions_answer_and_spare_its_thinking():
 def test_a_batch_needs_a_text_for_each_prompt(result, cause):
     with pytest.raises(toolkit.InputError, match=cause):
         toolkit.evaluate(review_task(), FunctionModel(lambda prompts: result, batch_size=4))
+
+
+def test_check_evaluates_with_samples():
+    task = review_task()
+    baseline = toolkit.score(task, [[verdict] * 3 for _, verdict in REVIEWS])
+    verdict = toolkit.check(
+        task=task, model=lambda prompt: "good", baseline=baseline, samples=3, metrics=["maj_at_3"]
+    )
+    assert not verdict.passed and verdict.comparisons[0].changes["maj_at_3"].delta == -50

@@ -108,7 +108,7 @@ def _metrics_for(word: str, task: Task) -> list[str]:
 def _yielded_keys(plan: RunPlan, known: Scores) -> dict[str, Metric]:
     """Only running a user's code would tell its keys, so those that it gave the baseline stand in."""
     yielded: dict[str, Metric] = {}
-    for metric in with_votes(plan.task, plan.metrics, plan.request.samples):
+    for metric in with_votes(plan.task, plan.metrics, plan.record.model.get("samples", 1)):
         own = _signature(plan, metric)
         same = [key for key, text in known.signatures.items() if text == own]
         akin = [key for key, text in known.signatures.items() if text.split("|")[0] == own.split("|")[0]]

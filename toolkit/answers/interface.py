@@ -87,6 +87,11 @@ class AnswerType(ABC):
         """Whether the output is the answer as it stands."""
         return False
 
+    @property
+    def reads_by_row(self) -> bool:
+        """Whether one output can hold different answers in different rows. If not, it is read only once."""
+        return True
+
     def after_marker(self, text: str) -> str:
         marker = self.task.answer.marker
         return re.split(re.escape(marker), text, flags=re.IGNORECASE)[-1] if marker else text

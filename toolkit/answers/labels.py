@@ -39,6 +39,10 @@ class LabelAnswer(ProseAnswer):
         r"|(?:正確|正确)的?(?:選項|选项)[是為为]?|(?:故|應|应|應該|应该|我|所以|因此)[選选][擇择]?"
     )
 
+    @property
+    def reads_by_row(self) -> bool:
+        return bool(self.task.answer.options)
+
     def is_right(self, answer: str, gold: str) -> bool:
         return answer.strip() == gold.strip()
 

@@ -32,6 +32,10 @@ class NumeralAnswer(ProseAnswer):
     nouns = "missing number|number (?:that is )?missing"
     phrases = "(?:應|应)(?:該|该)?填入?"
 
+    @property
+    def reads_by_row(self) -> bool:
+        return False
+
     def locate(self, example: Example, text: str) -> Reading:
         if self.is_official:
             return self._official(text.strip())

@@ -11,7 +11,7 @@ from toolkit.answers.interface import Reading, answer_type
 from toolkit.core.records import Example, ScoringProtocol
 from toolkit.data.examples import SAMPLE
 from toolkit.data.templates import variables
-from toolkit.data.values import number_value, same_number
+from toolkit.data.values import same_number
 from toolkit.prompting.leaks import leaking_fields
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.specs.builtin import is_builtin_name
@@ -181,9 +181,9 @@ def _respelt_numbers(
         (answer, example)
         for example, (answer, _, _) in zip(examples, readings, strict=True)
         if answer
-        and number_value(example.gold) is not None
-        and not is_right(answer, example.gold)
+        and answer != example.gold
         and same_number(answer, example.gold)
+        and not is_right(answer, example.gold)
     ]
     if respelt:
         answer, example = respelt[0]

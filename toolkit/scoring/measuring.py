@@ -115,9 +115,14 @@ class _Official:
 
     def __init__(self, ours: Sequence[Inputs], official: Sequence[Inputs]) -> None:
         self._samples = official
-        self._is_alike = all(
-            one.answers == other.answers and one.correct() == other.correct()
-            for one, other in zip(ours, official, strict=True)
+        self._is_alike = all(map(self._judges_alike, ours, official))
+
+    @staticmethod
+    def _judges_alike(ours: Inputs, official: Inputs) -> bool:
+        one, other = (answer_type(each.task, each.protocol) for each in (ours, official))
+        return ours.answers == official.answers and all(
+            answer is None or one.is_right(answer, gold) == other.is_right(answer, gold)
+            for answer, gold in set(zip(ours.answers, ours.golds(), strict=True))
         )
 
     def measure(self, scorer: Scorer) -> dict[str, Statistic]:

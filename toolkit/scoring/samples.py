@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toolkit.answers.interface import Reading
+from toolkit.answers.interface import Reading, answer_type
 from toolkit.answers.reading import read_output
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, ScoringProtocol
@@ -28,7 +28,15 @@ def by_sample(predictions: Sequence[Prediction]) -> list[Sequence[Prediction]]:
 def read_samples(
     task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], protocol: ScoringProtocol
 ) -> Readings:
+    known: dict[object, Reading] = {}
+    by_row = answer_type(task, protocol).reads_by_row
+
+    def read(example: Example, output: str) -> Reading:
+        if (key := (example.index, output) if by_row else output) not in known:
+            known[key] = read_output(task, example, output, protocol)
+        return known[key]
+
     return [
-        [read_output(task, row, each.output, protocol) for row, each in zip(examples, sample, strict=True)]
+        [read(example, each.output) for example, each in zip(examples, sample, strict=True)]
         for sample in by_sample(predictions)
     ]
