@@ -85,7 +85,9 @@ def test_numbers_stay_as_written(name, content):
         "n.yaml", f"data: {{splits: {{test: {name}}}}}\nanswer: {{gold: '{{{{ n }}}}', type: numeral}}"
     )
     assert toolkit.score(task, ["007", "1,500", "2.50", "12"]).metrics["accuracy"].value == 100
-    assert toolkit.score(task, ["7", "1500", "2.5", "12"]).metrics["accuracy"].value == 25
+    assert (
+        toolkit.score(task, ["7", "1500", "2.5", "12"], protocol="official").metrics["accuracy"].value == 25
+    )
 
 
 @pytest.mark.parametrize(

@@ -73,8 +73,8 @@ class ProseAnswer(AnswerType):
     def _choose(self, example: Example, text: str) -> Reading:
         statements = find_statements(text, self.nouns, self.phrases, self.task.answer.marker)
         prose = self.prose(example, text, statements)
-        stated = partial(self._stated, statements)
-        for name, step in {"alone": _alone, "stated": stated, **self.later_steps()}.items():
+        steps: dict[str, Step] = {"alone": _alone, "stated": partial(self._stated, statements)}
+        for name, step in (steps | self.later_steps()).items():
             if mention := step(prose):
                 if mention.answer is not None and prose.is_hedged(mention):
                     return Reading(None, "hedged")

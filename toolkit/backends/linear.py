@@ -197,7 +197,7 @@ def speed_up_linear_layers(model: Any) -> None:
     """Give a model's plain layers the fastest product. Their own weights cannot be read afterwards."""
     for module in model.modules():
         if type(module) is torch.nn.Linear and has_onednn(module.weight):
-            module.forward = partial(_with_bias, linear(module.weight.data), module.bias)
+            module.forward = partial(_with_bias, linear(module.weight.data), module.bias)  # type: ignore[method-assign]
             module.weight = torch.nn.Parameter(module.weight.new_empty(0), requires_grad=False)
 
 
