@@ -32,7 +32,9 @@ def test_a_damaged_run_fails_and_its_broken_examples_are_listed(cli, workshop):
     (case,) = ElementTree.parse("out/junit.xml").iter("testcase")
     assert case.get("name") == "accuracy" and "worse by 10.00" in case.find("failure").get("message")
     summary = Path("out/summary.md").read_text()
-    assert all(f"| {row} | {1000 + row} | {1000 + row} | &lt;script" in summary for row in range(7, 27))
+    assert all(
+        f"| {row} | {1000 + row} | {1000 + row} | (no answer) &lt;script" in summary for row in range(7, 27)
+    )
 
 
 @pytest.mark.parametrize(
