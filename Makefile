@@ -10,7 +10,7 @@ sample: .venv/base
 	$(BIN)/toolkit eval --task numhg_reasoning --model flan-t5-small --split sample
 
 test: .venv/dev
-	$(BIN)/pytest --ignore tests/gpu
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --ignore tests/gpu
 
 lint: .venv/dev
 	$(BIN)/ruff check

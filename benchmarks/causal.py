@@ -29,7 +29,7 @@ class Work(NamedTuple):
     new_tokens: int | None
     """None to rank the labels."""
     peer_batch: int
-    """For lm-eval: small where reading the prompts takes most of the time, and all rows where writing does."""
+    """For lm-eval: small where reading the prompts takes longest, and all rows where writing does."""
     targets: tuple[float, float]
     """Against lm-eval and vLLM."""
 

@@ -1,11 +1,17 @@
 """Fixtures that all tests share."""
 
+import gc
 import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+
+def pytest_collection_finish():
+    """Each model that is loaded or released runs the collector, which need not walk the libraries' objects."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
