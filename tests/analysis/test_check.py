@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from tests.boards import SCRIPT, edit_json
+from tests.boards import edit_json
 from toolkit.analysis.comparison import compare_sides
 from toolkit.analysis.sides import Coverage, Side
 from toolkit.analysis.verdicts import Rule, Verdict
@@ -26,7 +26,7 @@ def test_identical_and_better_runs_pass(cli, workshop):
 
 
 def test_a_damaged_run_fails_and_its_broken_examples_are_listed(cli, workshop):
-    damaged = workshop.run("damaged", range(7, 27), output=f"{SCRIPT} | \x00\x1b")
+    damaged = workshop.run("damaged", range(7, 27), output="<script>alert()</script> | \x00\x1b")
     files = "--junit", "out/junit.xml", "--summary", "out/summary.md"
     assert "10.00 points" in cli("check", damaged, "--baseline", workshop.run("good"), *files, status=1).out
     (case,) = ElementTree.parse("out/junit.xml").iter("testcase")
