@@ -10,7 +10,7 @@ import pytest
 
 
 def pytest_collection_finish():
-    """Each model that is loaded or released runs the collector, which need not walk the libraries' objects."""
+    """Loading or releasing a model runs the collector, which need not walk the libraries' objects."""
     gc.freeze()
 
 
