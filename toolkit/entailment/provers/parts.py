@@ -1,16 +1,18 @@
 """The trainable parts of a proof system, and where their weights are kept."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from toolkit.core.errors import InputError
-from toolkit.core.records import TrainingSeed
+from toolkit.core.records import Example, TrainingSeed
+from toolkit.entailment.builder.specs import StepScorer
 from toolkit.entailment.provers.specs import ProofSystem, Prover, Search, Verifier
 from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.model import Model, Role, TextModel
 from toolkit.specs.task import Task
-from toolkit.training.store import Slot, Trained
+from toolkit.systems.interface import System
+from toolkit.training.store import Slot, Trained, UntrainedError
 
 Part = TypeVar("Part", TransformersModel, Verifier)
 
@@ -22,13 +24,13 @@ def prover_model(prover: Prover) -> TextModel:
     return model
 
 
-def verifier_model(search: Search) -> Verifier:
+def verifier_model(search: Search) -> Verifier | StepScorer:
     model = load_model(search.verifier)
     if isinstance(model, TransformersModel) and not model.tuning:  # a folder, or hf:ID
         return Verifier(
             kind="verifier", name=model.name, weights=model.weights, revision=model.revision, trained=True
         )
-    if not isinstance(model, Verifier):
+    if not isinstance(model, Verifier | StepScorer):
         raise InputError(f"search.verifier: {model.name} is not a verifier.")
     return model
 
@@ -40,9 +42,25 @@ def retriever_model(reference: str) -> Retriever:
     return model
 
 
-def require_proofs(task: Task, model: ProofSystem | Verifier) -> None:
+def require_proofs(task: Task, model: Model) -> None:
     if task.answer.type != "proof":
         raise InputError(f"{model.name} works on proofs, which is not what {task.name} asks for.")
+
+
+def require_retrievable(task: Task, example: Example) -> None:
+    if "gold_context" not in example.fields:
+        raise InputError(
+            f"{task.name} compares leaves by the ids of its own sentences, which retrieved facts do "
+            "not have. A retriever needs a task with the field gold_context, as entailmentbank_task3 is."
+        )
+
+
+def trained_part(system: System[Any], task: Task, part: str, role: Role, *, trained_by: Task) -> Trained:
+    """A part's weights from `task`. Training the system on the task `trained_by` makes them."""
+    if trained := Slot.of(task, part, system.split, role=role).find(system.runtime.training_seed):
+        return trained
+    # The task's variants are for other models, so the command to train names none.
+    raise UntrainedError(trained_by.model_copy(update={"variants": {}}), system.model, system.split)
 
 
 def teaching_task(system: ProofSystem, task: Task) -> Task:

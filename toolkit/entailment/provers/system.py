@@ -10,6 +10,8 @@ from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, TrainingSeed
 from toolkit.data.examples import training_examples
+from toolkit.entailment.builder.scorer import TrainedScorer
+from toolkit.entailment.builder.specs import StepScorer
 from toolkit.entailment.facts import numbered
 from toolkit.entailment.proofs.language import Proof
 from toolkit.entailment.proofs.trees import gold_proofs
@@ -28,7 +30,7 @@ from toolkit.specs.lookup import calls_api
 from toolkit.specs.model import Role
 from toolkit.specs.validation import Layer, validate
 from toolkit.systems.interface import System
-from toolkit.training.store import Slot, Trained, UntrainedError, resolve_trained, trained_in
+from toolkit.training.store import Trained, resolve_trained, trained_in
 
 
 class ProvingSystem(System[ProofSystem]):
@@ -44,7 +46,7 @@ class ProvingSystem(System[ProofSystem]):
             if self._use_every_sentence:
                 raise InputError(f"{model.name}: use_every_sentence cannot hold for retrieved facts.")
             self._retriever = FactRetriever(parts.retriever_model(model.retriever), self.split, self.runtime)
-            self.trained += self._retriever.trained
+            self.trained += [record for record in self._retriever.trained if record not in self.trained]
 
     @property
     def block_size(self) -> int:
@@ -68,11 +70,8 @@ class ProvingSystem(System[ProofSystem]):
         }
 
     def check(self, example: Example) -> None:
-        if self._retriever and "gold_context" not in example.fields:
-            raise InputError(
-                f"{self.task.name} compares leaves by the ids of its own sentences, which retrieved facts do "
-                "not have. A retriever needs a task with the field gold_context, as entailmentbank_task3 is."
-            )
+        if self._retriever:
+            parts.require_retrievable(self.task, example)
 
     def stored_weights(self) -> list[Path]:
         return super().stored_weights() + self._earlier_stages
@@ -152,17 +151,18 @@ class ProvingSystem(System[ProofSystem]):
         demonstrator = Demonstrator(self._gold, spec, self.runtime) if spec.demonstrations.k else None
         return TextProver(open_backend(model, self.runtime), spec, demonstrator)
 
-    def _open_verifier(self, search: Search) -> StepVerifier:
+    def _open_verifier(self, search: Search) -> StepVerifier | TrainedScorer:
         spec = parts.verifier_model(search)
+        if isinstance(spec, StepScorer):
+            scorer = TrainedScorer(spec, self)
+            self.trained += scorer.trained
+            return scorer
         trained = trained_in(Path(spec.weights)) if spec.trained else self._require(spec.name, VERIFIER_ROLE)
         self.trained += [trained.record] if trained else []
         return StepVerifier(parts.starting_from(spec, trained), self.runtime)
 
     def _require(self, part: str, role: Role) -> Trained:
-        if trained := Slot.of(self._teaching, part, self.split, role=role).find(self.runtime.training_seed):
-            return trained
-        # The task's variants are for other models, so the command to train names none.
-        raise UntrainedError(self._teaching.model_copy(update={"variants": {}}), self.model, self.split)
+        return parts.trained_part(self, self._teaching, part, role, trained_by=self._teaching)
 
     @cached_property
     def _gold(self) -> list[Proof]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pkgutil import resolve_name
 
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prompt
 from toolkit.data.examples import training_examples
+from toolkit.entailment.builder.specs import StepScorer
 from toolkit.entailment.proofs.trees import gold_proofs
 from toolkit.entailment.provers.parts import (
     Part,
@@ -34,25 +36,28 @@ def train_prover(job: Job) -> list[Trained]:
     """Each part is kept under its own name, so systems that share a part share its weights."""
     system = job.model
     assert isinstance(system, ProofSystem)
-    job = _on(job, teaching_task(system, job.task))
+    job = on_task(job, teaching_task(system, job.task))
     trained = []
     for prover in dict.fromkeys(system.provers):
         if isinstance(model := prover_model(prover), TransformersModel) and model.awaits_training:
             trained.append(_train_part(job, system, model, prover))
-    if system.search and not (verifier := verifier_model(system.search)).trained:
+    verifier = system.search and verifier_model(system.search)
+    if isinstance(verifier, StepScorer):
+        trained += resolve_name(verifier.trainer)(replace(job, model=verifier))
+    elif verifier and not verifier.trained:
         trained.append(_train_part(job, system, verifier, None))
     if (
         system.retriever
         and (retriever := retriever_model(system.retriever)).recipes
         and not retriever.trained
     ):
-        trained.append(_retriever_weights(job, retriever))
+        trained.append(retriever_weights(job, retriever))
     if not trained:
         raise InputError(f"{system.name} has no part to train.")
     return trained
 
 
-def _on(job: Job, task: Task) -> Job:
+def on_task(job: Job, task: Task) -> Job:
     """The job on another task's rows."""
     if task.name == job.task.name:
         return job
@@ -60,10 +65,10 @@ def _on(job: Job, task: Task) -> Job:
     return replace(job, task=task, rows=rows[: job.limit])
 
 
-def _retriever_weights(job: Job, retriever: Retriever) -> Trained:
+def retriever_weights(job: Job, retriever: Retriever) -> Trained:
     """A retriever has a task and a recipe of its own, and keeps any weights that it has."""
     task = load_task(retriever.trained_on)
-    own = replace(_on(job, task), model=retriever, recipe_name=DEFAULT_RECIPE, recipe_overrides={})
+    own = replace(on_task(job, task), model=retriever, recipe_name=DEFAULT_RECIPE, recipe_overrides={})
     found = Slot.of(task, retriever.name, job.split).find(job.runtime.training_seed)
     return found or train_retriever(own)[0]
 
@@ -74,7 +79,9 @@ def _train_part(job: Job, system: ProofSystem, part: Part, prover: Prover | None
             raise InputError(f"{system.name}: starts_from needs full fine-tuning, and {part.name} uses LoRA.")
         role = prover.role if prover else VERIFIER_ROLE
         start = earlier_weights(system, job.task, part, role, job.split, job.runtime.training_seed)
-        part = starting_from(part, start or _train_part(_on(job, load_task(earlier)), system, part, prover))
+        part = starting_from(
+            part, start or _train_part(on_task(job, load_task(earlier)), system, part, prover)
+        )
     if isinstance(part, Verifier):
         return train_verifier(replace(job, model=part))[0]
     assert prover

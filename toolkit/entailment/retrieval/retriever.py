@@ -44,58 +44,62 @@ class FactRetriever:
         """Over the corpus of `task`, by default the one that the spec names."""
         task = task or load_task(spec.trained_on)
         self._spec, self._task, self._split, self._runtime = spec, task, split, runtime
-        self._trained = _find_weights(spec, task, split, runtime) if spec.recipes else None
+        self.weights = _find_weights(spec, task, split, runtime) if spec.recipes else None
         self._pretrained = [TextEncoder(each, runtime) for each in _query_and_context_encoders(spec)]
         self._tuned: list[TextEncoder] = []
-        if self._trained and spec.encoder:
+        if self.weights and spec.encoder:
             numbers = range(1, ENCODERS[spec.method] + 1)
-            tuned = [tuned_encoder(spec.encoder, self._trained.folder, number) for number in numbers]
+            tuned = [tuned_encoder(spec.encoder, self.weights.folder, number) for number in numbers]
             self._tuned = [TextEncoder(each, runtime) for each in tuned]
 
     @property
     def trained(self) -> list[TrainedRecord]:
-        return [self._trained.record] if self._trained else []
+        return [self.weights.record] if self.weights else []
+
+    @property
+    def encoders(self) -> list[TextEncoder]:
+        return [*self._pretrained, *self._tuned]
 
     def identity(self) -> dict[str, Any]:
         return {
             **self._spec.model_dump(mode="json", include={"method", "facts", "splitting"}),
-            "encoders": [encoder.identity for encoder in (*self._pretrained, *self._tuned)],
-            "trained": self._trained and weights_identity(str(self._trained.folder)),
-            "corpus": digest(self._corpus),
+            "encoders": [encoder.identity for encoder in self.encoders],
+            "trained": self.weights and weights_identity(str(self.weights.folder)),
+            "corpus": digest(self.corpus),
         }
 
     def load(self) -> None:
-        _ = self._search
+        _ = self.search
 
     def retrieve(self, queries: Sequence[str]) -> list[list[str]]:
         """The facts for each query, best first. With splitting, those for the whole query lead."""
         found = (self._positions(unicodedata.normalize("NFD", query)) for query in queries)
-        return [[self._corpus[position] for position in positions] for positions in found]
+        return [[self.corpus[position] for position in positions] for positions in found]
 
     def _positions(self, query: str) -> list[int]:
         facts, splitting = self._spec.facts, self._spec.splitting
         if not splitting:
-            return self._search.rank(query)[:facts].tolist()
+            return self.search.rank(query)[:facts].tolist()
         if splitting.by == "meaning":
             parts = split_by_meaning(query, splitting.parts, self._pretrained[0])
         else:
             parts = split_by_words(query, splitting.parts)
-        return retrieve_in_parts(self._search, query, parts, facts, splitting.facts_per_part)
+        return retrieve_in_parts(self.search, query, parts, facts, splitting.facts_per_part)
 
     @cached_property
-    def _corpus(self) -> list[str]:
+    def corpus(self) -> list[str]:
         return read_corpus(self._task, self._split, self._runtime)
 
     @cached_property
-    def _search(self) -> CorpusSearch:
+    def search(self) -> CorpusSearch:
         if self._spec.method == "bm25":
-            return LexicalSearch(self._corpus)
-        if self._spec.method == "ranker" and self._trained:
+            return LexicalSearch(self.corpus)
+        if self._spec.method == "ranker" and self.weights:
             from toolkit.entailment.retrieval.ranker.model import RankerSearch
 
-            return RankerSearch(self._corpus, self._trained.folder, self._pretrained[0], self._tuned)
+            return RankerSearch(self.corpus, self.weights.folder, self._pretrained[0], self._tuned)
         encoders = self._tuned or self._pretrained
-        return DenseSearch(self._corpus, encoders[0], encoders[-1])
+        return DenseSearch(self.corpus, encoders[0], encoders[-1])
 
 
 def _query_and_context_encoders(spec: Retriever) -> list[Encoder]:

@@ -58,18 +58,15 @@ def train_retriever(job: Job) -> list[Trained]:
     base, count = spec.encoder, ENCODERS[spec.method]
     corpus = read_corpus(job.task, job.split, job.runtime)
     trees = [_tree(example) for example in job.examples]
-    # Rows with one hypothesis share a fold, or each would give away the other's leaves.
-    keys = sorted({example.key for example in job.examples})
-    if len(keys) < count:
+    folds = folds_of(job.examples, count)
+    if len(set(folds)) < count:
         raise InputError(f"{spec.name} needs at least {count} different hypotheses to train on.")
-    fold_of = {key: place % count for place, key in enumerate(keys)}
-    folds = [fold_of[example.key] for example in job.examples]
 
     def work(folder: Path) -> Fit:
         fits = []
         tuned = [tuned_encoder(base, folder, fold + 1) for fold in range(count)]
         for fold, destination in enumerate(tuned):
-            examples = [example for example in job.examples if fold_of[example.key] == fold]
+            examples = [example for example, own in zip(job.examples, folds, strict=True) if own == fold]
             fits.append(_fine_tune(base, examples, corpus, job, Path(destination.weights)))
         started, cpu_started = time.monotonic(), time.process_time()
         if spec.method == "ranker":
@@ -86,6 +83,12 @@ def train_retriever(job: Job) -> list[Trained]:
         )
 
     return [job.produce(work, base=base.weights, revision=resolve_commit(base.weights, base.revision))]
+
+
+def folds_of(examples: Sequence[Example], count: int) -> list[int]:
+    """Rows with one hypothesis share a fold, or each would give away the other's leaves."""
+    places = {key: place for place, key in enumerate(sorted({example.key for example in examples}))}
+    return [places[example.key] % count for example in examples]
 
 
 def _tree(example: Example) -> TrainingTree:

@@ -1,8 +1,9 @@
 """The corpus and the training trees, as the matrices that features are made from."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,13 @@ class Vocabulary:
         rows = [[self._columns[t] for t in self._terms(text) if t in self._columns] for text in texts]
         return _incidence(rows, len(self._columns))
 
+    def over(self, facts: Sequence[str]) -> Self:
+        """The same terms, in other facts."""
+        other = copy(self)
+        other.facts = self.find(facts)
+        other.lengths = other.facts.sum(axis=1)
+        return other
+
 
 def _form(fact: str) -> list[float]:
     """Signs of WorldTree's tables: taxonomy, synonyms, rules, alternatives, templates and names."""
@@ -61,22 +69,33 @@ class Index:
     def __init__(self, corpus: Sequence[str], trees: Sequence[TrainingTree]) -> None:
         self.positions = _one_spelling_each(corpus, {leaf for tree in trees for leaf in tree.leaves})
         """Of each fact in the corpus."""
-        self.facts = [corpus[position] for position in self.positions]
+        facts = [corpus[position] for position in self.positions]
         self.hypotheses = [tree.hypothesis for tree in trees]
-        self.forms = np.array([_form(fact) for fact in self.facts], np.float32)
-        self.words, self.pairs = Vocabulary(self.facts, content_words), Vocabulary(self.facts, word_pairs)
-        self.idf = np.log(len(self.facts) / self.words.facts.sum(axis=0)).astype(np.float32)
-        self.mass = self.words.facts @ self.idf + 1e-3
-        """The summed idf of each fact's words."""
-
-        rows = {normalise_fact(fact): row for row, fact in enumerate(self.facts)}
-        leaves = [[rows[key] for key in map(normalise_fact, tree.leaves) if key in rows] for tree in trees]
-        self.uses = _incidence(leaves, len(self.facts)).T.tocsr()
-        """Facts by trees: whether the fact is a leaf."""
+        self._users: dict[str, list[int]] = {}
+        for number, tree in enumerate(trees):
+            for leaf in tree.leaves:
+                self._users.setdefault(normalise_fact(leaf), []).append(number)
+        words = Vocabulary(facts, content_words)
+        self.idf = np.log(len(facts) / words.facts.sum(axis=0)).astype(np.float32)
+        self._hold(facts, words, Vocabulary(facts, word_pairs))
         self.hypothesis_words = self.words.find(self.hypotheses).T.tocsr()
         """Words by trees."""
         self.leaf_words = (self.words.facts.T @ self.uses).tocsr().sign()
         """Words by trees: whether a leaf has the word."""
+
+    def over(self, facts: Sequence[str]) -> Self:
+        """What the corpus and the trees say about other facts."""
+        other = copy(self)
+        other._hold(facts, self.words.over(facts), self.pairs.over(facts))
+        return other
+
+    def _hold(self, facts: Sequence[str], words: Vocabulary, pairs: Vocabulary) -> None:
+        self.facts, self.words, self.pairs = facts, words, pairs
+        self.forms = np.array([_form(fact) for fact in facts], np.float32)
+        self.mass = words.facts @ self.idf + 1e-3
+        """The summed idf of each fact's words."""
+        self.uses = _incidence([self._users.get(normalise_fact(f), ()) for f in facts], len(self.hypotheses))
+        """Facts by trees: whether the fact is a leaf."""
 
 
 def _one_spelling_each(corpus: Sequence[str], leaves: set[str]) -> Array:

@@ -52,7 +52,7 @@ def save_ranker(folder: Path, trees: list[TrainingTree], rounds: Sequence[Round]
     save_file(tensors, folder / _WEIGHTS_FILE)
 
 
-def _load_ranker(folder: Path) -> tuple[list[TrainingTree], list[Round]]:
+def load_ranker(folder: Path) -> tuple[list[TrainingTree], list[Round]]:
     try:
         manifest = _Manifest.model_validate_json(read_text(folder / _TREES_FILE, limit=_SIZE_LIMIT))
         tensors = load_file(folder / _WEIGHTS_FILE)
@@ -68,19 +68,34 @@ class RankerSearch:
     def __init__(
         self, corpus: Sequence[str], folder: Path, pretrained: TextEncoder, tuned: Sequence[TextEncoder]
     ) -> None:
-        trees, self._rounds = _load_ranker(folder)
+        trees, self._rounds = load_ranker(folder)
         self._index = Index(corpus, trees)
         self._encoder, self._space = pretrained, Space.of(self._index, pretrained)
         self._tuned = [(encoder, Space.of(self._index, encoder)) for encoder in tuned]
 
     def rank(self, query: str) -> Positions:
         [vector] = self._encoder.encode([query], alone=True)
+        tuned = [(space, encoder.encode([query], alone=True)[0]) for encoder, space in self._tuned]
+        return self._best(
+            np.sum([self._chances(Query(query, vector, own), space) for space, own in tuned], axis=0)
+        )
+
+    def rank_held_out(self, tree: int, encoder: int) -> Positions:
+        """For a training tree's hypothesis, without its own votes, by an encoder that did not see it."""
+        _, space = self._tuned[encoder]
+        query = Query(
+            self._index.hypotheses[tree], self._space.hypotheses[tree], space.hypotheses[tree], tree
+        )
+        return self._best(self._chances(query, space))
+
+    def _chances(self, query: Query, tuned: Space) -> Array:
+        candidates = find_candidates(self._index, self._space, tuned, query)
+        logits = self._rounds[0].logits(candidates.features)
+        for later in self._rounds[1:]:
+            logits = later.logits(set_features(candidates, logits, self._space, tuned))
         chances = np.zeros(len(self._index.facts))
-        for encoder, space in self._tuned:
-            [tuned_vector] = encoder.encode([query], alone=True)
-            candidates = find_candidates(self._index, self._space, space, Query(query, vector, tuned_vector))
-            logits = self._rounds[0].logits(candidates.features)
-            for later in self._rounds[1:]:
-                logits = later.logits(set_features(candidates, logits, self._space, space))
-            chances[candidates.facts] += expit(logits)
+        chances[candidates.facts] = expit(logits)
+        return chances
+
+    def _best(self, chances: Array) -> Positions:
         return self._index.positions[best_first(chances)]
