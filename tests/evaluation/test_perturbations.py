@@ -172,3 +172,8 @@ def test_a_mistake_in_the_task_is_named(settings, cause):
     review_task(extra=f"perturbations: {{{settings}}}")
     with pytest.raises(toolkit.InputError, match=cause):
         toolkit.evaluate("reviews", lambda _: "good", perturb="swap_options")
+
+
+def test_validate_finds_a_misspelt_perturbation(cli):
+    task = review_task(extra="perturbations: {swap_option: {}}")
+    assert "Did you mean 'swap_options'" in cli("validate", task, status=2).err

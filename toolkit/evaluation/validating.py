@@ -11,6 +11,7 @@ from toolkit.answers.reading import read_answer
 from toolkit.core.errors import InputError, MissingDataError, did_you_mean
 from toolkit.core.records import Dataset, Example, Prediction, Runtime
 from toolkit.data.examples import SAMPLE, load_dataset, split_source, training_examples
+from toolkit.data.perturbations import open_perturbation
 from toolkit.data.templates import render
 from toolkit.evaluation.recording import chosen_metrics
 from toolkit.prompting.defaults import adapted_task
@@ -46,6 +47,8 @@ class Trial:
 
 def try_task(task: Task, split: str | None, data_dir: Path | None, rows: int = ROWS) -> Trial:
     """Without a `split`, the default one or, if that is yet to be fetched, the sample."""
+    for name in task.perturbations or ():
+        open_perturbation(task, name)
     keys = [metric_keys(metric) for metric in chosen_metrics(task)]
     known = [key for each in keys for key in each or ()]
     if None not in keys and task.main_metric not in known:
