@@ -77,6 +77,14 @@ def test_a_hub_model_is_pinned_to_the_commit_that_ran(workshop):
     assert f"revision: {commit}" in reproduce("mine", "mine")["files"]["models/mine.yaml"]
 
 
+def test_a_models_private_settings_are_named_but_withheld(workshop):
+    spec = {"name": "mine", "kind": "openai", "model": "net", "base_url": "http://localhost:8000/v1"}
+    ran = {"source": "eval", "command": "toolkit eval --task qqa --model mine", "model_spec": spec}
+    told = how_to_reproduce(load_run(workshop.run("run")).record.model_copy(update=ran))
+    assert "setting base_url" in told["prerequisites"] and "model: net" in told["files"]["models/mine.yaml"]
+    assert "localhost" not in str(told)
+
+
 def test_whatever_a_submission_holds_only_toolkit_is_run(workshop):
     made = Submission.read(workshop.submit("a")).record.provenance
     words = {"preparation": ["touch x", "toolkit 'open"], "command": "toolkit tasks; touch $(y)"}

@@ -37,8 +37,11 @@ def how_to_reproduce(record: RunRecord) -> dict[str, Any]:
         if "--out" not in earlier and (folders := _local_weights(later) - _local_weights(earlier)):
             earlier += ["--out", min(folders)]
 
-    files = _model_files(record, commands, commits)
-    missing = ", ".join(dict.fromkeys(_unpublished(record, commands, files)))
+    content = _model_file(record, commits)
+    text = yaml.safe_dump(public(content), sort_keys=False, allow_unicode=True)
+    files = dict.fromkeys(_model_paths(record, commands) if content else (), text)
+    withheld = _withheld(content) if files else []
+    missing = ", ".join(dict.fromkeys([*_unpublished(record, commands, files), *withheld]))
     return {
         "files": files,
         "preparation": [shlex.join(words) for words in commands[:-1]],
@@ -116,23 +119,29 @@ def _own_models(commands: Sequence[list[str]]) -> list[str]:
     return [name for name in names if name not in known and not name.startswith(("hf:", "openai:", PREFIX))]
 
 
-def _model_files(record: RunRecord, commands: Sequence[list[str]], commits: dict[str, str]) -> dict[str, str]:
-    """The run's model, under each path by which the commands look for it."""
-    spec = record.model_spec or {}
-    given = next(iter(record.given("--model")), "")
-    if not spec or (
-        Path(given).name != given and not given.endswith((".yaml", ".yml"))
-    ):  # a folder or a hub id
+def _model_file(record: RunRecord, commits: dict[str, str]) -> dict[str, Any]:
+    """What the YAML file of the run's model has to say. A folder or a hub id has none."""
+    spec, given = record.model_spec or {}, next(iter(record.given("--model")), "")
+    if Path(given).name != given and not given.endswith((".yaml", ".yml")):
         return {}
     fields = recorded_kind(spec).model_fields
     defaults = {key: field.get_default(call_default_factory=True) for key, field in fields.items()}
     content = {key: value for key, value in spec.items() if key == "kind" or value != defaults.get(key)}
-    if commit := commits.get(str(spec.get("weights"))):
-        content["revision"] = commit
-    text = yaml.safe_dump(public(content), sort_keys=False, allow_unicode=True)
-    own = {spec["name"], f"{spec['name']}.yaml", *_given(commands[-1], "--model")}
+    content.pop("training_data", None)
+    commit = commits.get(str(spec.get("weights")))
+    return content | ({"revision": commit} if commit else {})
+
+
+def _model_paths(record: RunRecord, commands: Sequence[list[str]]) -> list[str]:
+    """Where the commands look for the run's model, if it is not built in."""
+    own = {record.system, f"{record.system}.yaml", *_given(commands[-1], "--model")}
     names = [name for name in _own_models(commands) if name in own]
-    return {name if _MODEL_FILE.fullmatch(name) else f"models/{name}.yaml": text for name in names}
+    return [name if _MODEL_FILE.fullmatch(name) else f"models/{name}.yaml" for name in names]
+
+
+def _withheld(content: dict[str, Any]) -> list[str]:
+    published = dict(texts(public(content)))
+    return [f"setting {'.'.join(keys)}" for keys, _ in texts(content) if keys not in published]
 
 
 def _unpublished(record: RunRecord, commands: Sequence[list[str]], files: dict[str, str]) -> Iterator[str]:

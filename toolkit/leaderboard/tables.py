@@ -97,7 +97,7 @@ def _standing_table(standing: Standing, chosen: Sequence[str]) -> Table:
             *(row.place, WarnedCell(row.system, row.system, row.warnings), row.status_text),
             *(_figure(row, main), row.main.interval if row.main else None),
             *(_figure(row, key) for key in further),
-            row.source or row.precision or (row.link and row.link.credit),
+            row.source or row.precision or (row.link.credit if row.link else ""),
         ]
         for row in standing.rows
     ]
