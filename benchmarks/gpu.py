@@ -121,7 +121,7 @@ def _decode(engine: T5Runner, inputs: Sequence[Ids], generation: Generation) -> 
     results = in_batches(
         [len(ids) for ids in inputs],
         lambda length: engine.batch_size(length, generation.num_beams, generation.max_new_tokens),
-        lambda rows: engine.search([inputs[row] for row in rows], rows, generation),
+        lambda rows: engine.as_finished([inputs[row] for row in rows], rows, generation),
     )
     written = {row: found[0].ids for row, found, _ in results}
     return [written[row] for row in range(len(inputs))]

@@ -32,7 +32,7 @@ def count(
     results = in_batches(
         [len(ids) for ids in inputs],
         lambda _: batch_size,
-        lambda rows: runner.search([inputs[row] for row in rows], rows, generation),
+        lambda rows: runner.as_finished([inputs[row] for row in rows], rows, generation),
     )
     best = {row: found[0] for row, found, _ in results}
     return device.counts - before, [best[row] for row in range(len(inputs))]

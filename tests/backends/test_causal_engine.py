@@ -8,6 +8,7 @@ from toolkit.backends.causal import attention
 from toolkit.backends.causal.engine import CausalRunner
 from toolkit.backends.generate import GenerateRunner
 from toolkit.core.records import Prompt
+from toolkit.specs.generation import Generation
 
 GROUPED = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8}
 WINDOW = {"sliding_window": 9}
@@ -121,3 +122,23 @@ def test_the_engine_runs_at_bfloat16(tiny, backend, shots):
     ours, theirs = backend(tiny["llama"], dtype="bfloat16"), backend(tiny["llama"])
     assert isinstance(ours._loaded(), CausalRunner)
     assert scores(ours, shots) == pytest.approx(scores(theirs, shots), rel=0.05, abs=0.2)
+
+
+def test_a_finished_row_is_given_at_once_and_kept_when_memory_runs_out(
+    tiny, backend, shots, write, monkeypatch
+):
+    model, run, passes = backend(tiny["llama"]), attention.Pass.run, []
+    expected = write(model, shots)
+
+    def failing_once(*arguments):
+        passes.append(None)
+        if len(passes) == 11:
+            raise torch.OutOfMemoryError
+        return run(*arguments)
+
+    monkeypatch.setattr(attention.Pass, "run", failing_once)
+    arrivals = [(len(passes), each) for each in model.generate(shots, Generation(max_new_tokens=12))]
+    assert arrivals[0][0] < 11 < arrivals[-1][0]
+    assert sorted((each.position, [each.candidates[0].text]) for _, each in arrivals) == list(
+        enumerate(expected)
+    )

@@ -24,13 +24,13 @@ class BatchLimit:
 def in_batches(
     lengths: Sequence[int],
     size_for: Callable[[int], int],
-    compute: Callable[[list[int]], Iterable[Result]],
+    compute: Callable[[list[int]], Iterable[tuple[int, Result]]],
     limit: BatchLimit | None = None,
 ) -> Iterator[tuple[int, Result, int]]:
     """Yields each row's position, its result, and the memory back-offs since the last row.
 
     The longest rows go first, so that a lack of memory shows at once. `size_for` gives the size of a batch
-    from its longest row, and `compute` the results of some positions.
+    from its longest row. `compute` takes positions, and gives each result with its place among them.
     """
     order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
     start, backoffs, limit = 0, 0, limit or BatchLimit()
@@ -40,8 +40,12 @@ def in_batches(
         if size < left < 2 * size:
             size = (left + 1) // 2  # two even batches are faster than a full one and a remnant
         batch = order[start : start + size]
-        results = _unless_out_of_memory(compute, batch)
-        if results is None:
+        finished: set[int] = set()
+        for place, result in _until_out_of_memory(compute, batch):
+            finished.add(batch[place])
+            yield batch[place], result, backoffs
+            backoffs = 0
+        if len(finished) < len(batch):
             if len(batch) == 1:
                 raise ToolkitError(
                     f"Out of memory on a single prompt of {longest:,} tokens. "
@@ -50,21 +54,17 @@ def in_batches(
             gc.collect()
             torch.cuda.empty_cache()
             limit.rows, backoffs = len(batch) // 2, backoffs + 1
-            continue
-        for position, result in zip(batch, results, strict=True):
-            yield position, result, backoffs
-            backoffs = 0
-        start += len(batch)
+            order[start : start + len(batch)] = sorted(batch, key=lambda position: position not in finished)
+        start += len(finished)
 
 
-def _unless_out_of_memory(
+@torch.inference_mode()
+def _until_out_of_memory(
     compute: Callable[[list[int]], Iterable[Result]], batch: list[int]
-) -> Iterable[Result] | None:
-    """Returning lets go of the traceback, and so of the failed batch's tensors."""
+) -> Iterator[Result]:
+    """Ending lets go of the traceback, and so of the failed batch's tensors."""
     try:
-        with torch.inference_mode():
-            return compute(batch)
+        yield from compute(batch)
     except (RuntimeError, MemoryError) as error:
-        if is_out_of_memory(error):
-            return None
-        raise
+        if not is_out_of_memory(error):
+            raise

@@ -44,6 +44,12 @@ class Runner(Protocol):
     ) -> Iterable[list[Hypothesis]]:
         """Each prompt's `num_return_sequences` outputs, best first."""
 
+    def as_finished(
+        self, inputs: Sequence[Ids], seeds: Sequence[int], generation: Generation
+    ) -> Iterable[tuple[int, list[Hypothesis]]]:
+        """The same, each with its prompt's place, so that one long output holds up no others."""
+        return enumerate(self.search(inputs, seeds, generation))
+
     def likelihoods(self, inputs: Sequence[Ids], choices: Sequence[Sequence[Ids]]) -> Iterable[list[float]]:
         """The summed log-probability of each of a prompt's choices."""
 

@@ -123,7 +123,7 @@ class LocalBackend(ABC):
             lambda length: (
                 self._spec.batch_size or runner.batch_size(length, width, generation.max_new_tokens)
             ),
-            lambda rows: runner.search(
+            lambda rows: runner.as_finished(
                 [inputs[i] for i in rows], [prompts[i].seed for i in rows], generation
             ),
             self._limits[width, generation.max_new_tokens],
@@ -146,7 +146,7 @@ class LocalBackend(ABC):
         for row, scores, backoffs in in_batches(
             [len(ids) for ids in inputs],
             lambda length: self._spec.batch_size or runner.batch_size(length, width, steps),
-            lambda rows: runner.likelihoods([inputs[i] for i in rows], [answers[i] for i in rows]),
+            lambda rows: enumerate(runner.likelihoods([inputs[i] for i in rows], [answers[i] for i in rows])),
             self._limits[width, steps],
         ):
             parts = torch.tensor(scores, dtype=torch.float64).split([len(endings[c]) for c in choices[row]])

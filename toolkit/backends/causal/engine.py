@@ -1,8 +1,7 @@
 """Computing the prompts' common prefix once, each prompt once, and nothing for a finished output."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -96,45 +95,49 @@ class CausalRunner(Runner):
     def search(
         self, inputs: Sequence[Ids], seeds: Sequence[int], generation: Generation
     ) -> list[list[Hypothesis]]:
-        if len(inputs[0]) > _LONGEST_PROMPT:
-            return self.plain.search(inputs, seeds, generation)
-        width = generation.num_return_sequences
-        with self._sharing():
-            written = self._decode(
-                inputs, upload(sample_keys(seeds, width).flatten(), self._device), generation
-            )
-        found = [until_end(ids, self.plain.ends) for ids in written]
-        return [found[first : first + width] for first in range(0, len(found), width)]
+        return [
+            found
+            for _, found in sorted(self.as_finished(inputs, seeds, generation), key=lambda pair: pair[0])
+        ]
 
+    def as_finished(
+        self, inputs: Sequence[Ids], seeds: Sequence[int], generation: Generation
+    ) -> Iterable[tuple[int, list[Hypothesis]]]:
+        if len(inputs[0]) > _LONGEST_PROMPT:
+            return self.plain.as_finished(inputs, seeds, generation)
+        keys = sample_keys(seeds, generation.num_return_sequences).flatten()
+        return self._decode(inputs, upload(keys, self._device), generation)
+
+    @torch.inference_mode()
     def likelihoods(self, inputs: Sequence[Ids], choices: Sequence[Sequence[Ids]]) -> list[list[float]]:
         if len(inputs[0]) > _LONGEST_PROMPT:
             return self.plain.likelihoods(inputs, choices)
         width = max(map(len, choices))
         # A prompt's choices run beside each other in one pass, all after the same cached prompt.
         filled = [ids for own in choices for ids in [*own, *[own[0]] * (width - len(own))]]
-        with self._sharing():
-            shared, logits = self._read(inputs)
-            firsts = upload(torch.tensor([ids[0] for ids in filled]), self._device).view(-1, width)
-            sums = logits.float().log_softmax(-1).gather(1, firsts).flatten()
-            if longest := max(map(len, filled)) - 1:
-                starts = [len(ids) for ids in inputs for _ in range(width)]
-                positions = self._positions(starts, [len(ids) - 1 for ids in filled])
-                step = Pass(
-                    shared, Segment.empty(len(filled), longest, self._device), positions, self._windows
-                )
-                logits = step.run(self._model, self._joined([ids[:-1] for ids in filled]))
-                following = self._joined([ids[1:] for ids in filled])
-                chosen = logits.gather(1, following[:, None])[:, 0].float() - logits.float().logsumexp(-1)
-                sums += (
-                    sums.new_zeros(positions.numel())
-                    .index_copy_(0, step.real, chosen)
-                    .view(positions.shape)
-                    .sum(1)
-                )
+        shared, logits = self._read(inputs)
+        firsts = upload(torch.tensor([ids[0] for ids in filled]), self._device).view(-1, width)
+        sums = logits.float().log_softmax(-1).gather(1, firsts).flatten()
+        if longest := max(map(len, filled)) - 1:
+            starts = [len(ids) for ids in inputs for _ in range(width)]
+            positions = self._positions(starts, [len(ids) - 1 for ids in filled])
+            step = Pass(shared, Segment.empty(len(filled), longest, self._device), positions, self._windows)
+            logits = self._run(step, self._joined([ids[:-1] for ids in filled]))
+            following = self._joined([ids[1:] for ids in filled])
+            chosen = logits.gather(1, following[:, None])[:, 0].float() - logits.float().logsumexp(-1)
+            sums += (
+                sums.new_zeros(positions.numel())
+                .index_copy_(0, step.real, chosen)
+                .view(positions.shape)
+                .sum(1)
+            )
         require_finite(sums)
         return [row[: len(own)] for row, own in zip(sums.view(-1, width).tolist(), choices, strict=True)]
 
-    def _decode(self, inputs: Sequence[Ids], keys: Tensor, generation: Generation) -> list[Ids]:
+    @torch.inference_mode()
+    def _decode(
+        self, inputs: Sequence[Ids], keys: Tensor, generation: Generation
+    ) -> Iterator[tuple[int, list[Hypothesis]]]:
         width, steps = generation.num_return_sequences, generation.max_new_tokens
         shared, logits = self._read(inputs)
         logits = logits.repeat_interleave(width, 0)
@@ -150,15 +153,27 @@ class CausalRunner(Runner):
                 tokens = logits.argmax(-1)
             for sequence, token in zip(running, tokens.tolist(), strict=True):
                 written[sequence].append(token)
-            running = [each for each in running if not self._is_finished(written[each], generation.stop)]
-            if not running or step + 1 == steps:
-                break
+            unfinished = {sequence // width for sequence in running}
+            running = [
+                each
+                for each in running
+                if step + 1 < steps and not self._is_finished(written[each], generation.stop)
+            ]
+            for prompt in sorted(unfinished - {sequence // width for sequence in running}):
+                yield (
+                    prompt,
+                    [
+                        until_end(ids, self.plain.ends)
+                        for ids in written[prompt * width : (prompt + 1) * width]
+                    ],
+                )
+            if not running:
+                return
             cached = _drop_finished(cached, running, width, shared[-1], own)
             going = set(running)
             positions = [[len(inputs[each // width]) + step if each in going else UNUSED] for each in cached]
             forward = Pass(shared, own, upload(torch.tensor(positions), self._device), self._windows)
-            logits = forward.run(self._model, self._joined([written[each][-1:] for each in running]))
-        return written
+            logits = self._run(forward, self._joined([written[each][-1:] for each in running]))
 
     def _is_finished(self, ids: Ids, stops: Sequence[str]) -> bool:
         """The whole output is decoded only if its last tokens hold a stop string."""
@@ -192,7 +207,7 @@ class CausalRunner(Runner):
             positions = self._positions([start] * len(chunk), lengths)
             last = upload(torch.tensor(lengths).cumsum(0) - 1, self._device)
             forward = Pass(shared, segment, positions, self._windows, slice(done, done := done + len(chunk)))
-            logits.append(forward.run(self._model, self._joined(chunk), last))
+            logits.append(self._run(forward, self._joined(chunk), last))
         return segment, torch.cat(logits)
 
     def _positions(self, starts: Sequence[int], lengths: Sequence[int]) -> Tensor:
@@ -203,13 +218,12 @@ class CausalRunner(Runner):
     def _joined(self, rows: Sequence[Ids]) -> Tensor:
         return upload(concatenate(rows), self._device)
 
-    @contextmanager
-    def _sharing(self) -> Iterator[None]:
+    def _run(self, forward: Pass, tokens: Tensor, wanted: Tensor | None = None) -> Tensor:
         config = self._model.config.get_text_config(decoder=True)
         usual, config._attn_implementation = config._attn_implementation, IMPLEMENTATION
         try:
-            with torch.inference_mode(), quiet_libraries(), widened_products(self._device, self._model.dtype):
-                yield
+            with quiet_libraries(), widened_products(self._device, self._model.dtype):
+                return forward.run(self._model, tokens, wanted)
         finally:
             config._attn_implementation = usual
 

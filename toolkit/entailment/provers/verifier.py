@@ -101,6 +101,8 @@ class StepVerifier:
             return logits.sigmoid().tolist()
 
         lengths = [self._encoder.length(step) for step in steps]
-        batches = in_batches(lengths, lambda most: tokens // most, verdicts, self._limit)
+        batches = in_batches(
+            lengths, lambda most: tokens // most, lambda rows: enumerate(verdicts(rows)), self._limit
+        )
         found = {row: value for row, value, _ in batches}
         return [found[row] for row in range(len(steps))]

@@ -79,7 +79,9 @@ class _Network:
 
         results = {}
         with progress(self._name, len(lengths)) as advance:
-            for row, result, _ in in_batches(lengths, lambda longest: budget // longest, compute):
+            for row, result, _ in in_batches(
+                lengths, lambda longest: budget // longest, lambda rows: enumerate(compute(rows))
+            ):
                 results[row] = result
                 advance(1)
         return [results[row] for row in range(len(lengths))]
