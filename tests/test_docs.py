@@ -28,12 +28,15 @@ def test_the_readme_commands_run(cli):
     assert "95% interval" in cli(*recipe[1].split()).out
 
 
-def test_the_evaluation_page_runs(cli):
-    evaluated, table, _, scored = run_commands(cli, "docs/evaluating.md")
+def test_the_pages_on_evaluating_and_scoring_run(cli):
+    evaluated, table, sampled = run_commands(cli, "docs/evaluating.md")
+    _, scored = run_commands(cli, "docs/scoring.md")
+    assert "maj_at_5" in sampled.out
     assert evaluated.out.splitlines()[1:6] == scored.out.splitlines()[1:6]
     assert r"\begin{tabular}" in table.out
     names = {}
-    exec(blocks("docs/evaluating.md", "python")[0], names)
+    for block in blocks("docs/python.md", "python"):
+        exec(block, names)
     assert names["scored"].metrics["accuracy"].value == names["constant"].metrics["accuracy"].value == 12.5
 
 
@@ -58,3 +61,8 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text().split("## The manual")[1]
+    assert set(re.findall(r"\]\(docs/([\w-]+\.md)\)", table)) == {page.name for page in PAGES[1:]}

@@ -83,7 +83,10 @@ def evaluate(
 def score(
     task: options.TaskName,
     predictions: Annotated[
-        Path, typer.Option(help="One output a line, a table, or a log of lm-eval or Inspect.")
+        Path,
+        typer.Option(
+            help="One output a line; JSON, CSV, TSV, .xlsx or Parquet; or a log of lm-eval or Inspect."
+        ),
     ],
     split: options.Split = None,
     variant: options.Variant = None,
