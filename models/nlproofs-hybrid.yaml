@@ -6,4 +6,4 @@ search:
     model: gpt-6-luna
     instruction: Given a hypothesis, numbered sentences and a partial proof, reply with the one step that comes next.
     demonstrations: {k: 8, select: fixed}
-    generation: {max_new_tokens: 128, temperature: 1, num_return_sequences: 5}
+    generation: {max_new_tokens: 512, temperature: 1, num_return_sequences: 5}

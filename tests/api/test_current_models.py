@@ -48,14 +48,14 @@ def record():
 
 
 @pytest.mark.parametrize(
-    ("model", "hidden", "cap"), [("gpt-6-luna", False, 512), ("openai:x", False, 16), ("openai:x", True, 16)]
+    ("model", "hidden"), [("gpt-6-luna", False), ("openai:x", False), ("openai:x", True)]
 )
-def test_a_current_model_works_and_the_run_records_what_was_sent(evaluate, server, model, hidden, cap):
+def test_a_current_model_works_and_the_run_records_what_was_sent(evaluate, server, model, hidden):
     server.script = reasoner(hidden=hidden)
     done = evaluate(model=model)
     assert accuracy(done) == 100
     assert server.requests[-1].body.keys() == {"model", "messages", "max_completion_tokens"}
-    assert server.requests[-1].body["max_completion_tokens"] == cap + 4096
+    assert server.requests[-1].body["max_completion_tokens"] == 16 + 4096
     assert record()["model"]["dialect"] == {
         "cap_field": "max_completion_tokens",
         "omitted": ["stop", "temperature"],

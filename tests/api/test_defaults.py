@@ -7,7 +7,7 @@ from tests.servers import completion
 from toolkit.evaluation.validating import try_task
 from toolkit.prompting.defaults import adapted_task
 from toolkit.runs.folder import load_run
-from toolkit.specs.lookup import load_group, load_task, spec_names
+from toolkit.specs.lookup import load_group, load_model, load_task, spec_names
 
 PROMPTED = [name for name in spec_names("tasks") if not load_group(name) and load_task(name).prompt]
 BASE = ("--set", "model.endpoint=completions")
@@ -59,6 +59,13 @@ def test_what_is_given_wins(sent, arguments, ending, turns, tokens):
     body = sent("qqa", *arguments)
     assert body["messages"][-1]["content"].endswith(ending)
     assert (len(body["messages"]), cap(body)) == (turns, tokens)
+
+
+def test_no_registered_model_replaces_the_room_that_a_task_gives():
+    capped = [
+        name for name in spec_names("models") if "generation.max_new_tokens" in load_model(name).task_changes
+    ]
+    assert not capped
 
 
 @pytest.mark.parametrize(("extra", "tokens"), [("", 512), ("generation: {max_new_tokens: 9}", 9)])
