@@ -120,6 +120,19 @@ def test_compare_tells_memory_from_reasoning(cli):
     assert "† remember (swap_options): Perturbed: swap_options changed 6 of 6 rows" in shown
 
 
+def test_a_perturbed_baseline_passes_no_run_on_other_rows():
+    def first(_):
+        return "Option 1"
+
+    plain, swapped = (toolkit.evaluate("qqa", first, **rows) for rows in ({"split": "sample"}, SWAPPED))
+    with pytest.raises(toolkit.InputError, match="--perturb swap_options"):
+        toolkit.check(plain, swapped)
+    with pytest.raises(toolkit.InputError, match="--perturb swap_options"):
+        toolkit.check(task="qqa", model=first, baseline=swapped, split="sample")
+    assert toolkit.check(task="qqa", model=first, baseline=swapped, **SWAPPED).passed
+    assert toolkit.check(swapped, plain, tolerance=100).passed
+
+
 def test_listing_a_perturbation_changes_no_plain_runs_identity():
     runs = [
         toolkit.score("qqa", [""] * 6, split="sample", sets=sets) for sets in ([], ["perturbations=null"])

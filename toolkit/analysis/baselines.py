@@ -34,6 +34,12 @@ def baseline_side(run: Run, keys: Sequence[str], like: Side) -> Side:
 
     Its rows are then shown from `like`, the side that it is compared with.
     """
+    # Perturbed rows are harder, so a run on other rows could fall far and still pass.
+    if (perturbation := run.record.perturbation) and perturbation != like.perturbation:
+        raise InputError(
+            f"The baseline {run.folder} is perturbed, and {like.path} is on other rows. "
+            f"Use --perturb {perturbation.name} with the baseline's settings, or a plain baseline."
+        )
     if any((run.folder / file).exists() for file in (EXAMPLES, PREDICTIONS)):
         return Side.of_run(run, keys)
 

@@ -108,7 +108,7 @@ def compare(
     }
     if not opened:
         raise InputError(f"Give at least one run folder: {', '.join(map(str, runs))} holds no {RECORD}.")
-    like = min(opened.values(), key=lambda side: side.is_perturbed)
+    like = min(opened.values(), key=lambda side: side.perturbation is not None)
     keys = metrics or list(like.scores.metrics)
     sides = [
         opened.get(place) or Side.of_entry(str(source), like, keys, leaderboard, data_dir)

@@ -12,6 +12,7 @@ import numpy as np
 
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
+from toolkit.data.perturbations import PerturbationRecord
 from toolkit.leaderboard.lookup import find_entry
 from toolkit.leaderboard.rescoring import (
     claimed_metrics,
@@ -68,7 +69,7 @@ class Side:
     protocol: ScoringProtocol = "default"
     setup: Mapping[str, Any] = field(default_factory=dict)
     """What is known of how the outputs were made: the variant, model, prompt and decoding."""
-    is_perturbed: bool = False
+    perturbation: PerturbationRecord | None = None
     metric_references: Sequence[str] = ()
     """The names or files of its metrics, if they may be other than the built-in ones."""
 
@@ -111,7 +112,7 @@ class Side:
             protocol=record.protocol,
             task=task,
             setup=setup,
-            is_perturbed=record.perturbation is not None,
+            perturbation=record.perturbation,
             metric_references=record.given("--metric") or task.metrics,
         )
 
@@ -120,7 +121,7 @@ class Side:
         cls, reference: str, like: Self, keys: Sequence[str], leaderboard: Folder, data_dir: Folder
     ) -> Self:
         """Its outputs, scored on these keys against the gold that `like` keeps. No data set is needed."""
-        if like.is_perturbed:
+        if like.perturbation:
             raise InputError(
                 f"{like.path} is perturbed, so it lacks the gold of {reference}. Use a plain run."
             )
