@@ -36,8 +36,15 @@ def read(output, **answer):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["output"][:40])
 def test_an_output_is_read_as_a_person_would(case):
     spec = {key: case[key] for key in ("type", "labels") if key in case}
-    gold = case["answer"] or case.get("labels", ["5"])[0]
-    assert score(case["output"], gold, **spec) == ((100, 0) if case["answer"] else (0, 1))
+    if case["answer"]:
+        assert score(case["output"], case["answer"], **spec) == (100, 0)
+    else:
+        assert read(case["output"], **spec).answer is None
+
+
+@pytest.mark.parametrize("output", ["**City:** Paris", "**City: Paris**", "So:\n**City:**\n\n**Paris**\n"])
+def test_a_marker_in_bold_leaves_nothing_in_the_text(output):
+    assert score(output, "Paris", type="text", marker="City:") == (100, 0)
 
 
 @pytest.mark.parametrize(

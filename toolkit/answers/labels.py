@@ -33,7 +33,9 @@ _INQUIRY = re.compile(r"\s*+(?:to (?:determine|decide|find|answer|solve)|let['�
 
 
 class LabelAnswer(ProseAnswer):
-    nouns = "label|magnitude|choice|relation|relationship|verdict|(?:correct|right|best) option"
+    nouns = (
+        "label|classification|magnitude|choice|relation|relationship|verdict|(?:correct|right|best) option"
+    )
     phrases = (
         r"\bI(?:['’]d|['’]ll| would| will)? (?:choose|pick|select|go with)"
         r"|(?:正確|正确)的?(?:選項|选项)[是為为]?|(?:故|應|应|應該|应该|我|所以|因此)[選选][擇择]?"

@@ -20,7 +20,8 @@ _EXPLANATION = re.compile(
 _RESTATING = re.compile(r"\b(?:or|which is|i\.e\.,?) \$?\Z")
 _CIRCUMSTANCE = re.compile(r"\b(?:the|first|last|in|after|during|per|each|every|all) \$?\Z", re.IGNORECASE)
 _ASIDE = re.compile(
-    r"[\s*#>-]*+(?:\(|(?:note|check|to (?:check|verify)|this is because|that is because|explanation)\b)",
+    r"[\s*#>-]*+(?:\(|(?:note|(?:to |let me |let['’]s )?(?:(?:double.)?check|verify)|verification"
+    r"|this is because|that is because|explanation|let me know|I hope)\b)",
     re.IGNORECASE,
 )
 _STATED_WORDS = 120

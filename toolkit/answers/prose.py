@@ -21,7 +21,9 @@ class Mention(NamedTuple):
     """A number in words, or an option by its text. It counts for less than digits or a label."""
 
 
-DECORATION = r"""(?:[\s*_`"'“”‘’:：=$€£#>(\[{（「【]|\\(?:text\w*|math\w+|boxed|displaystyle|[(\[$,; ]))"""
+DECORATION = (
+    r"""(?:[\s*_`"'“”‘’:：=$€£#>(\[{（「【✅👉→]|\\(?:text\w*|math\w+|boxed|displaystyle|[(\[$,; ]))"""
+)
 """Markdown, LaTeX or punctuation that may stand before an answer."""
 CLOSING = r"""(?:[*_`"'“”’$%)\]}）」】]|\\[)\]%]| (?![^\W\d])){0,12}+"""
 
@@ -32,14 +34,15 @@ _OR = re.compile(rf"{CLOSING} ?(?:or|/|或者?)(?: option)?{DECORATION}{{0,12}}"
 _AND = re.compile(rf"{CLOSING} ?(?:[,、&和]|(?:, )?and|, or){DECORATION}{{0,12}}", re.IGNORECASE)
 _END_OF_LIST = re.compile(rf"{CLOSING}(?:[.。?？\n]|\Z)")
 _SUBORDINATE = re.compile(
-    r"(?:\b(?:because|since|although|though|unless)|, as)\b[^,;]*+\Z|因[為为][^，]*+\Z"
+    r"(?:\b(?:because|since|although|though|unless|given that|assum(?:e|ing)|suppos(?:e|ing))|, as)"
+    r"\b[^,;]*+\Z|因[為为][^，]*+\Z"
     r"|\b(?:if|whether|were it)\b(?:(?!\b(?:so|therefore|thus|hence)\b)[^;])*+\Z",
     re.IGNORECASE,
 )
 _EQUALS = re.compile(rf"(?:=|≈|\\approx|\bequals?(?: to)?|>>){DECORATION}{{0,12}}\Z")
 _CONCLUDING = re.compile(
-    r"[\s*#>-]*+(?:(?:so|therefore|thus|hence|overall|finally|in (?:conclusion|summary|total)|conclusion"
-    r"|this means)\b|所以|因此|故)",
+    r"[\s*#>-]*+(?:(?:so|therefore|thus|hence|overall|finally|in (?:conclusion|summary|total)"
+    r"|conclusion|the conclusion is|this means)\b|所以|因此|故)",
     re.IGNORECASE,
 )
 

@@ -7,12 +7,17 @@ from toolkit.answers.interface import AnswerType
 from toolkit.core.records import Example
 from toolkit.data.templates import variables
 
+_AROUND_MARKED = re.compile(r"\A(?:\*\*\s*+)++|\*\*\Z")
+"""What Markdown's bold leaves after the marker, as in "**Answer:** Paris"."""
+
 
 class TextAnswer(AnswerType):
     def find(self, example: Example, text: str) -> str | None:
         text, task = self.after_marker(text), self.task
         if self.is_official:
             return text.strip()
+        if task.answer.marker:
+            text = _AROUND_MARKED.sub("", text.strip())
         headings = _heading(task.answer.gold, task.prompt.template if task.prompt else "").findall(text)
         return headings[-1].rstrip("* \t\r").strip() if headings else text.strip()
 
