@@ -32,7 +32,9 @@ def test_the_pages_on_evaluating_and_scoring_run(cli):
     evaluated, table, sampled = run_commands(cli, "docs/evaluating.md")
     _, scored = run_commands(cli, "docs/scoring.md")
     assert "maj_at_5" in sampled.out
-    assert evaluated.out.splitlines()[1:6] == scored.out.splitlines()[1:6]
+    # The exported answers are bare, so only the outputs have another official figure.
+    scores = re.findall(r"^accuracy.*?\]", evaluated.out, re.MULTILINE)
+    assert len(scores) == 3 and all(score in scored.out for score in scores)
     assert r"\begin{tabular}" in table.out
     names = {}
     for block in blocks("docs/python.md", "python"):
