@@ -163,3 +163,12 @@ def test_proofs_over_capitalised_facts_are_scored_again_and_shown_as_older(cli):
 def test_a_score_from_before_bleurt_was_pinned_is_still_a_builtin_one():
     stored = "intermediates|v1|model=Elron/bleurt-large-512|threshold=0.28|protocol=default"
     assert metric_behind("overall_all_correct", stored, "default").name == "intermediates"
+
+
+def test_only_a_run_of_an_adapter_from_elsewhere_is_no_longer_the_same(cli):
+    """0.1.0 could score the base model in its place."""
+    cli(*EVAL, "--model", "tiny", "--set", f"model.adapter={ADAPTER}", "--out", "own")
+    assert toolkit.load_run("own").record.model.keys() == record_of("adapter")["model"].keys()
+    Path(ADAPTER, "training.json").unlink()
+    cli(*EVAL, "--model", "tiny", "--set", f"model.adapter={ADAPTER}", "--out", "foreign")
+    assert toolkit.load_run("foreign").record.model.keys() > record_of("adapter")["model"].keys()

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -207,9 +208,12 @@ class CheckpointBackend(LocalBackend):
 
     def _content(self) -> dict[str, Any]:
         spec = self._spec
-        content = {"weights": weights_identity(spec.weights, spec.revision)}
+        content: dict[str, Any] = {"weights": weights_identity(spec.weights, spec.revision)}
         if spec.adapter:
             content["adapter"] = weights_identity(spec.adapter, spec.adapter_revision, ADAPTER_CONFIG)
+            # 0.1.0 applied some adapters from elsewhere wrongly, so its runs of those must not be reused.
+            if not Path(spec.adapter, "training.json").is_file():
+                content["adapter_loader"] = 2
         return content
 
     def _start_runner(self) -> Runner:
