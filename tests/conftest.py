@@ -3,10 +3,16 @@
 import gc
 import json
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
