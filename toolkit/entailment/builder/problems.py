@@ -75,10 +75,11 @@ class Problem:
     @classmethod
     def of(cls, texts: Sequence[str], vectors: Sequence[Array], weights: Mapping[str, float]) -> Self:
         words, bigrams = [content_words(text) for text in texts], [word_pairs(text) for text in texts]
-        halves = zip(*map(_halves, texts), strict=True)
+        subjects, predicates = zip(*(map(content_words, _halves(text)) for text in texts), strict=True)
         return cls(
             _incidence(words, words),
-            *(_incidence([content_words(text) for text in half], words) for half in halves),
+            _incidence(subjects, words),
+            _incidence(predicates, words),
             np.array([weights.get(word, 1) for word in dict.fromkeys(chain(*words))], np.float32),
             _incidence(bigrams, bigrams),
             np.array([[bool(form.search(text)) for form in _FORMS] for text in texts], np.float32),
@@ -92,7 +93,9 @@ class Problem:
         rows = [*sentences, len(self)]
         used = self.words[rows].any(axis=0)
         return Problem(
-            *(each[rows][:, used] for each in (self.words, self.subjects, self.predicates)),
+            self.words[rows][:, used],
+            self.subjects[rows][:, used],
+            self.predicates[rows][:, used],
             self.weights[used],
             self.bigrams[rows][:, self.bigrams[rows].any(axis=0)],
             self.forms[rows],

@@ -132,7 +132,7 @@ class BuildingSystem(System[TreeBuilder]):
 
     def _choose(self, start: Proof) -> tuple[list[str], Tree]:
         """The ids of some sentences, and a tree over their positions."""
-        distinct = {text: name for name, text in reversed(start.context.items())}
+        distinct = {text: name for name, text in reversed(list(start.context.items()))}
         if self._selection and len(distinct) > 1:
             pool = self._features.pool(start.hypothesis, list(dict.fromkeys(start.context.values())))
             names, problem = [distinct[text] for text in pool.sentences], pool.problem
