@@ -188,7 +188,8 @@ def run(cli):
     """Evaluates the adapter in `lora`."""
     Path("rows.jsonl").write_text('{"text": "7 farms <new2> did"}\n')
     Path("echo.yaml").write_text(
-        "data: {splits: {test: rows.jsonl, train: rows.jsonl}}\nprompt: {template: '{{ text }}'}\n"
+        "data: {splits: {test: rows.jsonl, train: rows.jsonl}}\n"
+        "prompt: {template: '{{ text }}', answer_format: ''}\n"
         "answer: {gold: sacks}\ngeneration: {max_new_tokens: 4}"
     )
 

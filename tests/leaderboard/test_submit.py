@@ -164,7 +164,8 @@ def test_only_the_decoding_settings_that_were_used_are_published(workshop):
     run = toolkit.evaluate("numhg_reasoning", lambda prompt: "1", data_dir=workshop.data, sets=sets)
 
     def settings(**spec):
-        return describe(run.record.model_copy(update={"model_spec": spec}), run.task(), "", "", "").settings
+        record = run.record.model_copy(update={"model_spec": {"name": "own", **spec}})
+        return describe(record, run.task(), "", "", "").settings
 
     assert settings(kind="openai", generation={"max_new_tokens": 512})["generation"]["max_new_tokens"] == 7
     assert settings(kind="proof_system") == {}

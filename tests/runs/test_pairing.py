@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pandas
 import pytest
@@ -236,9 +237,11 @@ def test_an_output_inside_a_list_or_an_object_is_read(score, row, options):
     assert score([*map(row, make_task()[1])], *options) == 90
 
 
-def test_several_outputs_in_a_cell_are_refused(score):
-    rows = [{"output": str(["0", gold])} for gold in make_task()[0]]
-    assert "line 1: a prediction is one text" in score(rows, status=2)
+def test_several_outputs_in_a_cell_are_the_rows_samples(cli):
+    rows = [json.dumps({"output": str(["0", gold])}) for gold in make_task()[0]]
+    Path("p.jsonl").write_text("\n".join(rows))
+    metrics = cli("score", "--task", "own", "--predictions", "p.jsonl", "--json").json["metrics"]
+    assert (metrics["accuracy"]["value"], metrics["pass_at_2"]["value"]) == (50, 100)
 
 
 def test_a_runs_predictions_suit_corrected_gold_but_not_other_rows(cli):

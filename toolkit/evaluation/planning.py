@@ -115,6 +115,7 @@ def _task_for(reference: str | Path, model: Model, variant: str | None, request:
     if variant and changes.get("variant", variant) != variant:
         raise InputError("--variant and --set variant name different variants. Give only --variant.")
     task = load_task(reference, variant, changes)
+    chosen_metrics(task, request.metrics)  # A mistake in them must not wait for a model's download.
     system = system_class(model)
     variants = [] if variant or "variant" in changes else system.trained_variants(task, model, request.split)
     if len(variants) > 1:

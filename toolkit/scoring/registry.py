@@ -51,7 +51,8 @@ def type_mismatch(metric: Metric, answer_type: str) -> str | None:
     if scorer.suits(answer_type):
         return None
     needed = scorer.answer_types or filter(scorer.suits, ANSWER_TYPES)
-    suited = [name for name in METRICS if METRICS[name].suits(answer_type)]
+    # `votes` suits any answer, but is for runs with several samples.
+    suited = [name for name in METRICS if name != "votes" and METRICS[name].suits(answer_type)]
     return (
         f"It scores answers of type {' or '.join(needed)}, and this task's are of type {answer_type}. "
         f"Choose among {', '.join(suited)}, or set answer.type, or list the classes under answer.labels."

@@ -31,6 +31,7 @@ def token_f1(answer, gold):
 
 class TokenF1(Scorer):
     answer_types = ("spans",)
+    is_bounded = True  # Each row earns 0 to 1 by itself, so `check` can stop early.
 
     def keys(self):
         return ("token_f1",)
