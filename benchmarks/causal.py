@@ -16,9 +16,12 @@ from toolkit.core.records import Prompt, Runtime
 from toolkit.data.examples import SAMPLE, load_dataset, training_examples
 from toolkit.prompting.prompts import PromptBuilder
 from toolkit.specs.generation import Generation
+from toolkit.specs.local_models import VllmSettings
 from toolkit.specs.lookup import load_task
 
 MODEL = "smollm2-135m-instruct"
+VLLM = VllmSettings(enforce_eager=True, block_size=32)
+"""Only whole blocks are shared, and a CPU's default of 128 tokens is longer than some prefixes."""
 
 
 class Work(NamedTuple):
@@ -32,11 +35,13 @@ class Work(NamedTuple):
     """For lm-eval: small where reading the prompts takes longest, and all rows where writing does."""
     targets: tuple[float, float]
     """Against lm-eval and vLLM."""
+    from_end: bool = False
+    """Take the split's last rows, since vLLM remembers the first ones from another work."""
 
 
 WORKS = [
     Work("Few-shot, by likelihood", "qnli_stress", "dev", 3, None, 8, (8, 1)),
-    Work("Few-shot, short answers", "qnli_stress", "dev", 3, 8, 8, (2.5, 1.5)),
+    Work("Few-shot, short answers", "qnli_stress", "dev", 3, 8, 8, (2.5, 1.5), from_end=True),
     Work("Few-shot proofs", "entailmentbank_task1", "dev", 3, 96, 32, (3, 1)),
     Work("GSM8K, few-shot chains of thought", "gsm8k", "test", 4, 128, 32, (3, 1)),
     Work("Zero-shot NumHG", "numhg_reasoning", "dev", 0, 16, 8, (1.2, 1)),
@@ -61,14 +66,15 @@ def run(settings: Settings) -> Iterator[Figure]:
         "lm-eval": partial(_lm_eval, peer, load_tokens(spec)),
     }
     try:
-        server = open_backend(spec.model_copy(update={"engine": "vllm"}), runtime)
+        server = open_backend(spec.model_copy(update={"engine": "vllm", "vllm": VLLM}), runtime)
         server.load()
         contenders["vLLM"] = partial(_toolkit, server)
     except InputError as error:
         say(f"Without vLLM: {error}")
     try:
         for contender in contenders.values():  # All load and warm up, on a prompt that shares nothing.
-            contender(Requests([Prompt("Hello")], None, Generation(max_new_tokens=2)))
+            for choices in (None, [["yes", "no"]]):
+                contender(Requests([Prompt("Hello")], choices, Generation(max_new_tokens=2)))
         for work in WORKS:
             peer.batch_size_per_gpu = work.peer_batch
             yield from _compare(work, contenders, settings)
@@ -106,7 +112,8 @@ def _requests(work: Work, rows: int, turn: int, settings: Settings) -> Requests:
         work.task, None, {"prompt.demonstrations.k": work.shots, "generation.max_new_tokens": tokens}
     )
     split = SAMPLE if settings.quick else work.split
-    examples = load_dataset(task, split, data_dir=settings.data_dir).examples[rows * turn :][:rows]
+    examples = load_dataset(task, split, data_dir=settings.data_dir).examples
+    examples = (examples[::-1] if work.from_end else examples)[rows * turn :][:rows]
     builder = PromptBuilder(
         task, partial(training_examples, task, split, data_dir=settings.data_dir), Runtime()
     )
