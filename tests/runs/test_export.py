@@ -12,6 +12,8 @@ import pytest
 
 import toolkit
 from tests.files import read_jsonl
+from toolkit.data.examples import load_dataset
+from toolkit.specs.lookup import load_task
 
 OUTPUTS = ["The answer is 46", "-5", "007", "=1+1", " @x", "-2+3", 'a;"b",\r\nc\ud83d', ""]
 
@@ -43,6 +45,49 @@ def test_parquet_and_pandas_hold_the_same_exact_table(cli, run):
     again = toolkit.score("numhg_reasoning", "rows.parquet", split="sample", column="output")
     assert again.metrics == run.metrics
     assert "exists" in cli("export", again.folder, "--out", "rows.parquet", status=2).err
+
+
+@pytest.mark.parametrize("file", ["rows.csv", "rows.parquet"])
+def test_a_table_is_scored_as_its_run_was_with_samples_and_warnings(file):
+    outputs = iter(["- 46", "=7", "'82", "17"] * 4)
+    options = {"split": "sample", "metrics": ["accuracy"]}
+    shown = ["prompt.template='{{ gold }}'"]
+    run = toolkit.evaluate("numhg_reasoning", lambda _: next(outputs), samples=2, sets=shown, **options)
+    assert "gold_in_prompt" in {warning.kind for warning in run.warnings()}
+    for source in (toolkit.export(run, file), run.to_pandas().to_dict("records")):
+        again = toolkit.score("numhg_reasoning", source, **options)
+        assert [each.outputs for each in again.predictions()] == [each.outputs for each in run.predictions()]
+        assert (again.metrics, set(again.warnings())) == (run.metrics, set(run.warnings()))
+
+
+def test_a_table_keeps_the_facts_that_its_proofs_stand_on():
+    options = {"split": "sample", "metrics": ["leaves"]}
+    examples = load_dataset(load_task("entailmentbank_task3"), "sample").examples
+    rows = [
+        {"index": each.index, "output": each.gold, "context": each.fields["gold_context"]}
+        for each in examples
+    ]
+    rows[0]["context"] = dict.fromkeys(rows[0]["context"], "another fact")
+    run = toolkit.score("entailmentbank_task3", rows, **options)
+    again = toolkit.score("entailmentbank_task3", toolkit.export(run, "rows.csv"), **options)
+    assert again.predictions() == run.predictions() and again.metrics == run.metrics
+
+
+@pytest.mark.parametrize("column", [(), ("--column", "answer")])
+def test_a_table_is_scored_only_against_the_gold_of_its_run(cli, column):
+    def table(name, **options):
+        run = toolkit.evaluate("numhg_reasoning", lambda _: "46", split="sample", **options)
+        return run, ("--predictions", toolkit.export(run, name), *column)
+
+    (_, plain), (run, perturbed) = table("plain.csv"), table("perturbed.csv", perturb="replace_number")
+    score, perturb = ("score", "--task", "numhg_reasoning", "--split", "sample"), "--perturb=replace_number"
+    assert "Perturbed: replace_number" in cli(*score, *perturbed, status=2).err
+    assert "without --perturb" in cli(*score, *plain, perturb, status=2).err
+    redrawn = "--set", "perturbations.replace_number.seed=1"
+    assert "another gold" in cli(*score, *perturbed, perturb, *redrawn, status=2).err
+    assert "another gold" in cli(*score, *plain, "--set", "answer.gold='7'", status=2).err
+    again = cli(*score, *perturbed, perturb, "--json").json
+    assert again["metrics"]["accuracy"]["value"] == run.metrics["accuracy"].value
 
 
 def test_an_older_run_is_exported_under_todays_rules(monkeypatch, run):

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from toolkit.core.errors import InputError
 from toolkit.core.files import split_part
 from toolkit.core.hashing import digest_all
 from toolkit.data.examples import load_dataset
-from toolkit.data.perturbations import PerturbationRecord, perturb
+from toolkit.data.perturbations import perturb
 from toolkit.evaluation.recording import chosen_metrics, new_record, run_folder, score_run
-from toolkit.runs.folder import PREDICTIONS, RECORD, Run, inherited_warnings, load_run
+from toolkit.runs.folder import Run
 from toolkit.runs.importing.importer import Importer
 from toolkit.runs.writer import writing
 from toolkit.specs.lookup import load_task
@@ -32,9 +31,8 @@ def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: 
     dataset = load_dataset(spec, request.split, data_dir=data_dir, fold=request.fold)
     dataset, perturbation = perturb(spec, dataset, request.perturb)
 
-    importer = Importer(spec, dataset, data_dir, request.column, request.labels)
+    importer = Importer(spec, dataset, data_dir, request.column, request.labels, perturbation)
     if isinstance(predictions, str | Path):
-        _require_same_perturbation(Path(predictions), perturbation)
         path, read = Path(predictions), importer.read_file(Path(predictions))
     else:
         path, read = Path("predictions"), importer.read_outputs(predictions)
@@ -45,23 +43,13 @@ def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: 
         system=request.name or _system_name(path),
         source="score",
         perturbation=perturbation,
-        warnings=inherited_warnings(path),
+        warnings=importer.inherited_warnings,
         command=request.command_line("score", task=task, predictions=path),
         model={"predictions": digest_all((*each.outputs, each.context) for each in read)},
     )
     with writing(run_folder(record, request.out), record) as writer:
         writer.predictions = {prediction.index: prediction for prediction in read}
         return score_run(writer, spec, dataset, metrics, request)
-
-
-def _require_same_perturbation(path: Path, given: PerturbationRecord | None) -> None:
-    """A run's outputs answer the rows as it saw them."""
-    if path.name != PREDICTIONS or not path.with_name(RECORD).is_file():
-        return
-    made = load_run(path.parent).record.perturbation
-    if (made and made.fingerprint) != (given and given.fingerprint):
-        how = f"with --perturb {made.name} and the run's own settings" if made else "without --perturb"
-        raise InputError(f"{path} answers other rows than these. Score it {how}.")
 
 
 def _system_name(path: Path) -> str:

@@ -19,7 +19,7 @@ from toolkit.core.records import Example, Prediction
 from toolkit.data.examples import fingerprint
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.runs.signatures import older_rules, outdated_scores
-from toolkit.runs.warnings import OF_THE_OUTPUTS, find_warnings
+from toolkit.runs.warnings import find_warnings
 from toolkit.scoring.samples import Readings, read_samples
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
@@ -193,18 +193,6 @@ def complete_run(reference: RunLike) -> Run:
             f"{run.folder} is incomplete, so it has no scores. To finish it: {run.record.command}"
         )
     return run
-
-
-def inherited_warnings(predictions: Path) -> list[RunWarning]:
-    """If the file is a run's own, scoring it anew must not shed what is known of how it was made."""
-    if predictions.name != PREDICTIONS or not predictions.with_name(RECORD).is_file():
-        return []
-    run = load_run(predictions.parent)
-    if run.record.complete and not has_hash(predictions, run.record.scored_predictions):
-        raise InputError(
-            f"{predictions} was edited after its run. To score it as your own, save it elsewhere."
-        )
-    return [warning for warning in run.warnings() if warning.kind in OF_THE_OUTPUTS]
 
 
 def has_hash(path: Path, expected: str | None) -> bool:

@@ -45,6 +45,8 @@ def row_columns(run: Run) -> Columns:
         outputs: list[list[str | None]] = [[*each.outputs] for each in predictions]
         for name, lists in {"answers": answers, "outputs": outputs}.items():
             last[name] = _texts([json.dumps(texts, ensure_ascii=False) for texts in lists])
+    if any(each.context for each in predictions):
+        last["context"] = _texts([json.dumps(each.context, ensure_ascii=False) for each in predictions])
     scores: Columns = {}
     for key in run.metrics:
         values = [None if math.isnan(value) else value for value in statistics.per_example(key).tolist()]

@@ -14,7 +14,6 @@ from toolkit.data.examples import read_split
 from toolkit.data.tables import DataTable
 from toolkit.data.templates import plain_name, variables
 from toolkit.data.values import as_id, comparable
-from toolkit.runs.folder import EXAMPLES, PREDICTIONS, RECORD, load_run
 from toolkit.runs.importing.columns import ROW_NUMBER_NAMES, is_gold, is_id
 from toolkit.specs.task import Task
 
@@ -62,24 +61,6 @@ def align(table: DataTable, column: str, task: Task, dataset: Dataset, data_dir:
         if "index" not in others and is_gold(copy, task):
             _refuse_moved_gold(aligned, copy, dataset)
     return positions
-
-
-def refuse_other_run(path: Path, dataset: Dataset) -> None:
-    """A run's indices suit any data of its length. Its folder tells which rows they stand for."""
-    if path.name != PREDICTIONS or not all(path.with_name(name).is_file() for name in (RECORD, EXAMPLES)):
-        return
-    if (run := load_run(path.parent)).record.data.fingerprint == dataset.fingerprint:
-        return
-    # The gold may have been corrected since, and fields renamed.
-    same = [
-        max(map(str, then.fields.values()), key=len) in map(str, now.fields.values()) or then.key == now.key
-        for then, now in zip(run.examples(), dataset.examples, strict=False)
-    ]
-    if 2 * sum(same) < len(same):
-        raise InputError(
-            f"{path} answers other rows, those of {run.record.task} {run.record.split} as it was then. "
-            "If it is meant for these, copy it out of its run folder."
-        )
 
 
 def require_count(count: int, origin: str, task: Task, dataset: Dataset) -> None:

@@ -5,7 +5,7 @@ import json
 import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Number
 from pathlib import Path
@@ -15,15 +15,17 @@ from toolkit.answers.interface import AnswerType, answer_type
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import split_part
 from toolkit.core.records import MAX_SAMPLES, Dataset, Prediction
+from toolkit.data.perturbations import PerturbationRecord
 from toolkit.data.tables import BARE, DataTable, is_sheet, read_table
 from toolkit.data.templates import plain_name
 from toolkit.data.values import comparable, number_value, same_number
-from toolkit.runs.importing import coding, columns, harness_logs
-from toolkit.runs.importing.alignment import align, refuse_other_run, require_count
+from toolkit.runs.importing import coding, columns, harness_logs, own_runs
+from toolkit.runs.importing.alignment import align, require_count
 from toolkit.runs.importing.inspect_ai import read_inspect_log
 from toolkit.runs.importing.lines import read_lines, refuse_several_values
 from toolkit.runs.importing.lm_eval import is_lm_eval_log, read_lm_eval_log
 from toolkit.runs.importing.shifts import GoldFit
+from toolkit.runs.record import RunWarning
 from toolkit.specs.task import Task
 
 _NEARLY_ALL = 0.98
@@ -38,6 +40,10 @@ class Importer:
     column: str | None = None
     labels: Sequence[str] | None = None
     """What the numbers 0, 1, 2... stand for."""
+    perturbation: PerturbationRecord | None = None
+    """What changed the rows of `dataset`."""
+    inherited_warnings: list[RunWarning] = field(default_factory=list)
+    """Filled by reading outputs that come from a run."""
 
     @cached_property
     def _answers(self) -> AnswerType:
@@ -46,7 +52,7 @@ class Importer:
     def read_file(self, path: Path) -> list[Prediction]:
         file, part = (str(path), None) if path.exists() else split_part(str(path))
         path, names = Path(file), columns.header_names(self.task)
-        refuse_other_run(path, self.dataset)
+        self.inherited_warnings.extend(own_runs.check_run_folder(path, self.dataset, self.perturbation))
         ids = (example.fields["id"] for example in self.dataset.examples if "id" in example.fields)
         if log := read_inspect_log(path, self.column, ids):
             return self._read(log, harness_logs.OUTPUT)
@@ -63,6 +69,7 @@ class Importer:
                 table.rows.pop()
             refuse_several_values(table, self.task, self.dataset.examples)
         table.drop_empty_end(keep=len(self.dataset.examples))
+        table = self._without_export_layout(table)
         predictions = self._read(table, BARE if table.is_bare else self.column)
         if predictions[0].samples and not (self.column or _is_sampled_run(table)):
             self._refuse_other_numbers(path, predictions)
@@ -75,12 +82,20 @@ class Importer:
         outputs, origin = list(given), Path(f"The {'Series' if hasattr(given, 'iloc') else 'list'}")
         require_count(len(outputs), str(origin), self.task, self.dataset)
         if all(isinstance(row, dict) and "index" in row for row in outputs):
-            return self._read(DataTable(origin, outputs), self.column)
+            return self._read(self._without_export_layout(DataTable(origin, outputs)), self.column)
         rows = [{BARE: output} for output in outputs]
         if hasattr(given, "iloc") and (labels := list(given.keys())) != list(range(len(rows))):  # type: ignore[attr-defined]
             name = "row" if all(isinstance(label, Number) for label in labels) else "id"
             rows = [row | {name: label} for row, label in zip(rows, labels, strict=True)]
         return self._read(DataTable(origin, rows, is_bare=True), BARE)
+
+    def _without_export_layout(self, table: DataTable) -> DataTable:
+        if own_runs.is_export(table):
+            table, kept = own_runs.read_export(
+                table, self.dataset, self.perturbation, all_columns=bool(self.column)
+            )
+            self.inherited_warnings.extend(kept)
+        return table
 
     def _read(self, table: DataTable, named: str | None) -> list[Prediction]:
         column, may_be_gold = self._choose_column(table, named)
