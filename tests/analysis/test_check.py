@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+import toolkit
 from tests.boards import edit_json
 from toolkit.analysis.comparison import compare_sides
 from toolkit.analysis.sides import Coverage, Side
@@ -23,6 +24,22 @@ def test_identical_and_better_runs_pass(cli, workshop):
     assert verdict["passed"] and verdict["comparisons"][0]["metrics"]["accuracy"]["p"] == 1
     assert ElementTree.parse("runs/same/check.xml").getroot().get("failures") == "0"
     cli("check", workshop.run("better"), "--baseline", baseline)
+
+
+def test_a_run_is_not_its_own_baseline(cli, workshop):
+    run = workshop.run("run")
+    Path("link").symlink_to(run.resolve())
+    for new, baseline in [
+        (run, run),
+        (run, run / "run.json"),
+        ("link", run),
+        (run, "runs"),
+        ("runs", "runs"),
+    ]:
+        assert "both the run and its baseline" in cli("check", new, "--baseline", baseline, status=2).err
+    for folder in (run, "runs"):
+        with pytest.raises(toolkit.InputError, match="both the run and its baseline"):
+            toolkit.check(task="numhg_reasoning", model=str, baseline=folder, out=folder)
 
 
 def test_a_damaged_run_fails_and_its_broken_examples_are_listed(cli, workshop):
@@ -87,7 +104,7 @@ def test_a_broken_or_incomplete_run_gets_no_verdict(cli, workshop):
     edit_json(unscored / "run.json", lambda run: run["scores"]["metrics"].pop("accuracy"))
     assert "no score for 'accuracy'" in cli("check", unscored, "--baseline", baseline, status=3).err
     (baseline / "run.json").write_text("{")
-    cli("check", baseline, "--baseline", baseline, status=2)
+    assert "is damaged" in cli("check", unscored, "--baseline", baseline, status=2).err
 
 
 def test_the_baseline_can_be_a_leaderboard_entry_without_the_data(cli, workshop, monkeypatch):

@@ -58,8 +58,8 @@ def test_a_key_is_set_once_and_the_same_value_may_be_repeated(cli):
 
 
 def test_a_refused_check_leaves_no_earlier_report(cli):
-    run = toolkit.score("numhg_reasoning", ["46"] * 8, split="sample").folder
-    cli("check", run, "--baseline", run)
+    run, base = (toolkit.score("numhg_reasoning", ["46"] * 8, split="sample", out=out).folder for out in "ab")
+    cli("check", run, "--baseline", base)
     assert (run / "check.md").exists()
-    cli("check", run, "--baseline", run, "--baseline", "other", status=2)
+    cli("check", run, "--baseline", base, "--baseline", "other", status=2)
     assert not (run / "check.md").exists()

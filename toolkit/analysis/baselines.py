@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NoReturn
 
 from toolkit.analysis.sides import Side
@@ -27,6 +28,12 @@ def partner(baselines: Sequence[Run], rows: Rows, place: object, folder_name: st
     if len(namesakes or found) != 1:
         raise InputError(f"{place} holds {len(found)} runs on {rows[0]}, {rows[1]}, where one is needed.")
     return (namesakes or found)[0]
+
+
+def refuse_same_folder(run: Path, baseline: Path) -> None:
+    """A job that writes each new run over its baseline could never fail."""
+    if run.resolve() == baseline.resolve():
+        raise InputError(f"{run} is both the run and its baseline. Keep the baseline in a folder of its own.")
 
 
 def baseline_side(run: Run, keys: Sequence[str], like: Side) -> Side:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolkit.analysis.baselines import baseline_side, gated_keys, partner, rows_of
+from toolkit.analysis.baselines import baseline_side, gated_keys, partner, refuse_same_folder, rows_of
 from toolkit.analysis.comparison import Comparison, compare_sides
 from toolkit.analysis.sides import Folder, Side, is_run, run_folders, with_distinct_names
 from toolkit.analysis.verdicts import Rule, Verdict
@@ -86,6 +86,7 @@ def _compare_runs(
             left = [f"{each.record.task} ({each.folder})" for each in baselines if each.folder not in met]
             _require_none_left(run, left)
         for before, after in zip(partners, runs, strict=True):
+            refuse_same_folder(after.folder, before.folder)
             keys = metrics or gated_keys(before.record, after.record)
             side = Side.of_run(after, keys)
             pairs.append([baseline_side(before, keys, side), side])

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from toolkit.analysis.baselines import baseline_side, gated_keys, partner
+from toolkit.analysis.baselines import baseline_side, gated_keys, partner, refuse_same_folder
 from toolkit.analysis.comparability import require_comparable
 from toolkit.analysis.comparison import compare_sides
 from toolkit.analysis.sides import Folder, Side, is_run, run_folders
@@ -54,6 +54,8 @@ def plan_gate(
     # Looked for first, since planning may train the model.
     if is_run(sources[0]):
         stored = partner([complete_run(each) for each in sources], (task.name, split, request.fold), baseline)
+        if request.out:
+            refuse_same_folder(Path(request.out), stored.folder if is_run(baseline) else stored.folder.parent)
     else:
         stored = None
         find_entry(str(baseline), task.name, split, leaderboard)
