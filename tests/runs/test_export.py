@@ -11,7 +11,7 @@ import pandas
 import pytest
 
 import toolkit
-from tests.files import read_jsonl
+from tests.files import read_jsonl, write
 from toolkit.data.examples import load_dataset
 from toolkit.specs.lookup import load_task
 
@@ -107,6 +107,15 @@ def test_every_eval_ever_gets_scores_rows_and_warnings(cli, run):
     assert [row["evaluation"]["is_correct"] for row in read_jsonl(rows)] == [True] + [False] * 7
     refused = cli("export", run.folder, "--every-eval-ever", "--out", "store", "--model-id", "../x", status=2)
     assert "DEVELOPER/MODEL" in refused.err
+
+
+def test_every_eval_ever_gets_an_older_score_marked_and_no_local_path(monkeypatch, tmp_path):
+    code = write("mine.py", "def one(answer, gold, words):\n    return 1\n").resolve()
+    spec = write("mine.yaml", f"implementation: {code}:one\nparameters: {{words: {tmp_path}/words.txt}}")
+    run = toolkit.score("numhg_reasoning", OUTPUTS, split="sample", metrics=[str(spec)])
+    monkeypatch.setattr("toolkit.answers.reading.READING_VERSION", 99)
+    text = toolkit.export_every_eval_ever(run.folder, "store").read_text()
+    assert "older_rules" in text and tmp_path.name not in text
 
 
 def test_every_eval_ever_validates_the_export(run):

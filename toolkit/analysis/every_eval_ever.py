@@ -13,8 +13,8 @@ from typing import Any
 from toolkit.answers.interface import answer_type
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
+from toolkit.core.redaction import public
 from toolkit.data.templates import render
-from toolkit.leaderboard.provenance import public_warnings
 from toolkit.runs.exporting import write_new
 from toolkit.runs.folder import Run, RunLike, complete_run
 from toolkit.runs.record import RunRecord
@@ -115,7 +115,7 @@ def _results(run: Run) -> Iterator[Json]:
         }
         more = {"num_beams": generation.num_beams, "shots": task.prompt.demonstrations.k, "seed": record.seed}
         settings["additional_details"] |= {name: str(value) for name, value in more.items()}
-    warnings = [warning.model_dump() for warning in public_warnings(run.warnings())]
+    warnings = [public(warning.model_dump()) for warning in run.warnings()]
     for key, name in readable_names(run.metrics, task.metrics).items():
         score = run.metrics[key]
         yield {
@@ -127,7 +127,7 @@ def _results(run: Run) -> Iterator[Json]:
                 "metric_name": name,
                 "metric_unit": "points",
                 "lower_is_better": key in record.scores.lower_is_better,
-                "additional_details": {"signature": record.scores.signatures[key]},
+                "additional_details": {"signature": public(record.scores.signatures[key])},
             },
             "score_details": {
                 "score": score.value,
