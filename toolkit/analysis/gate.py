@@ -50,7 +50,9 @@ def check(
         leaderboard: Where to look for an entry. By default, ./leaderboard laid over the packaged one.
         data_dir: The folder of the data sets.
         seed: As for `evaluate`. It also decides the order of the rows.
-        **options: As for `evaluate`, such as `split` and `out`.
+        **options: With `model`, those of `evaluate`: `split`, `variant`, `fold`, `limit`, `sets`, `protocol`,
+            `device`, `dtype`, `train`, `workers`, `ray_address`, `engine`, `samples`, `perturb`,
+            `refused_as_wrong` and `out`.
     """
     if baseline is None:
         raise InputError("Name the baseline to check against.")

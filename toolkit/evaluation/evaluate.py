@@ -43,6 +43,7 @@ def evaluate(task: str | Path, model: AnyModel, *, seed: int | None = None, **op
             (for `--metric`), `protocol`, `device`, `dtype`, `data_dir`, `train`, `workers`, `ray_address`,
             `engine`, `samples`, `perturb`, `refused_as_wrong` and `out`.
     """
+    EvalRequest.of(options)  # It refuses `seeds` and `variants`, whose further runs would not be returned.
     if load_group(task):
         raise InputError(f"'{task}' is a group of tasks. Use evaluate_all.")
     return evaluate_all([task], [model], seeds=[seed], **options).runs[0]
@@ -63,7 +64,9 @@ def evaluate_all(
         models: Each as for `evaluate`.
         seeds: One run for each.
         variants: One run for each. By default, the task's own or the one that the model was trained on.
-        **options: As for `evaluate`. Several runs get a folder each, inside `out`.
+        **options: Those of `evaluate`: `split`, `variant`, `fold`, `limit`, `sets`, `metrics`, `protocol`,
+            `device`, `dtype`, `data_dir`, `train`, `workers`, `ray_address`, `engine`, `samples`, `perturb`,
+            `refused_as_wrong` and `out`. Several runs get a folder each, inside `out`.
     """
     request = EvalRequest.of(options)
     lists = tasks, models, seeds, variants
