@@ -114,7 +114,7 @@ def test_contexts_with_little_in_them(run, task):
 def test_a_context_that_is_too_long_is_refused(cli, trained):
     rows = on_rows({f"sent{number}": "ice" for number in range(1, 52)})
     command = ("eval", "--task", TASK1, "--model", "builder", "--split", "sample", *METRICS, *rows)
-    assert "Row 1 has 51 sentences" in cli(*command, status=2).err
+    assert "Row 0 has 51 sentences" in cli(*command, status=2).err
 
 
 def test_the_step_scorer_verifies_a_search(cli, run):
@@ -137,6 +137,17 @@ def test_the_step_scorer_verifies_a_search(cli, run):
     steps = [Entailment(premises, conclusion) for conclusion in ("a robin has feathers", premises[0])]
     valid, copied = TrainedScorer(load_model("scorer"), system)(steps)
     assert valid > 0.5 > copied
+
+
+def test_a_retriever_from_a_trial_with_few_rows_is_trained_again(cli, trained):
+    [record] = Path(".home").glob("*/*/retriever/*/*/training.json")
+    record.unlink()
+    command = ("train", "--task", TASK1, "--model", "scorer", "--split", "sample", "--set", "recipe.epochs=1")
+    rows = []
+    for limit in (("--limit", 4), (), ("--limit", 4)):
+        cli(*command, *limit)
+        rows.append(json.loads(record.read_text())["rows"])
+    assert rows == [4, 6, 6]
 
 
 def test_a_training_row_is_hidden_from_the_retriever(trained):

@@ -151,6 +151,29 @@ def test_a_gpt_prover_is_read_through_its_prose(trained, run, server):
     assert roles == ["system", *["user", "assistant"] * 3, "user"]
 
 
+def test_other_demonstrations_make_another_run(trained, cli, server):
+    server.script = oracle(TASK2)
+    command = [
+        "eval",
+        "--task",
+        TASK2,
+        "--model",
+        "nlproofs-gpt",
+        "--split",
+        "sample",
+        "--limit",
+        1,
+        *METRICS,
+    ]
+    similar = "select: similar, encoder: sentence-transformers/all-MiniLM-L6-v2"
+    folders = {
+        cli(*command, "--set", f"model.prover.demonstrations={{{settings}}}", "--json").json["folder"]
+        for settings in ("k: 1", "k: 2", f"k: 2, {similar}")
+    }
+    assert len(folders) == 3
+    assert {len(request.body["messages"]) for request in server.requests} == {4, 6}
+
+
 def test_the_hybrid_asks_gpt_only_in_search_and_takes_its_better_steps(trained, run, server):
     server.script = lambda request: "I have no idea."
     _, greedy = run(TASK2, "nlproofs-hybrid", "search.prover.demonstrations.k=0")

@@ -80,7 +80,7 @@ class Featuriser:
             context = numbered(fact.lower() for fact in self._retrieve(hypothesis, held_out))
         if len(context) > MAX_SENTENCES:
             raise InputError(
-                f"Row {example.index + 1} has {len(context):,} sentences. "
+                f"Row {example.index} has {len(context):,} sentences. "
                 f"A tree builder takes at most {MAX_SENTENCES}."
             )
         return context

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
+from toolkit.backends.checkpoints import weights_identity
 from toolkit.core.hashing import digest_all
 from toolkit.core.records import Runtime
 from toolkit.entailment.proofs.language import Proof
@@ -23,8 +25,12 @@ class Demonstrator:
         self._runtime = runtime
         self._chosen: dict[str, Shown] = {}
 
-    def identity(self) -> str:
-        return digest_all(self._pairs)
+    def identity(self) -> dict[str, Any]:
+        settings = self._settings
+        identity = {"pool": digest_all(self._pairs), "k": settings.k, "select": settings.select}
+        if settings.select == "similar":
+            identity["demonstration_encoder"] = weights_identity(settings.encoder)
+        return identity
 
     def __call__(self, hypotheses: Sequence[str]) -> list[Shown]:
         if new := [hypothesis for hypothesis in dict.fromkeys(hypotheses) if hypothesis not in self._chosen]:

@@ -66,11 +66,11 @@ def on_task(job: Job, task: Task) -> Job:
 
 
 def retriever_weights(job: Job, retriever: Retriever) -> Trained:
-    """A retriever has a task and a recipe of its own, and keeps any weights that it has."""
+    """A retriever has a task and a recipe of its own, and keeps its weights unless they saw fewer rows."""
     task = load_task(retriever.trained_on)
     own = replace(on_task(job, task), model=retriever, recipe_name=DEFAULT_RECIPE, recipe_overrides={})
     found = Slot.of(task, retriever.name, job.split).find(job.runtime.training_seed)
-    return found or train_retriever(own)[0]
+    return found if found and found.record.rows >= len(own.rows) else train_retriever(own)[0]
 
 
 def _train_part(job: Job, system: ProofSystem, part: Part, prover: Prover | None) -> Trained:
