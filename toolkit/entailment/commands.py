@@ -26,8 +26,8 @@ def export_prover_examples(
     from toolkit.core.files import replacing
     from toolkit.core.records import Prompt
     from toolkit.data.examples import training_examples
-    from toolkit.entailment.proofs.trees import gold_proofs
-    from toolkit.entailment.provers.parts import teaching_task
+    from toolkit.entailment.parts import teaching_task
+    from toolkit.entailment.proofs.trees import training_proofs
     from toolkit.entailment.provers.prover_examples import ProverExamples
     from toolkit.entailment.provers.specs import ProofSystem
     from toolkit.specs.lookup import load_model, load_task
@@ -40,9 +40,7 @@ def export_prover_examples(
     source = teaching_task(system, load_task(task, overrides=overrides.task))
     rows = training_examples(source, split or source.data.default_split, data_dir=data_dir)[:limit]
     prover = system.provers[-1]
-    examples = ProverExamples(gold_proofs(rows, strict=True), prover.format, seed)
-    if not len(examples):
-        raise InputError(f"{source.name}: no training row has a valid proof.")
+    examples = ProverExamples(training_proofs(rows, source.name), prover.format, seed)
     try:
         with replacing(out) as partial, partial.open("w", encoding="utf-8") as file:
             for epoch in range(epochs):

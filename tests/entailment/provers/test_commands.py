@@ -260,7 +260,7 @@ def test_the_fine_tuning_file(cli):
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
-        ("prover.model=minilm-verifier", "must be a text model"),
+        ("prover.model=minilm-verifier", "not a text model"),
         ("search.verifier=bm25", "not a verifier"),
         ("search.verifier=hf:sentence-transformers/all-MiniLM-L6-v2", "not a trained verifier"),
         ("retriever=flan-t5-small", "not a retriever"),

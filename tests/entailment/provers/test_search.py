@@ -1,5 +1,6 @@
 """Greedy proof and search, driven by scripted provers and verifiers."""
 
+from collections import namedtuple
 from dataclasses import replace
 from random import Random
 
@@ -9,18 +10,20 @@ from hypothesis import strategies as st
 
 from toolkit.entailment.proofs.language import INVALID_PROOF, Proof, is_valid_proof
 from toolkit.entailment.provers.formats import read_step
-from toolkit.entailment.provers.scheduler import run_batched
 from toolkit.entailment.provers.search import Attempt, Method, Proposal, Searcher, StepReply
 from toolkit.entailment.provers.specs import Search
 from toolkit.entailment.provers.verifier_examples import Entailment
+from toolkit.entailment.scheduler import run_batched
 
 START = Proof("goal", {"sent1": "a", "sent2": "b", "sent3": "c"})
+Found = namedtuple("Found", ["text", "score", "counts", "retrieved"])
 properties = settings(derandomize=True, max_examples=200, deadline=None)
 
 
 def prove(starts, method, seeds=None):
-    jobs = [Attempt(start, method, seed).stepwise() for start, seed in zip(starts, seeds or [0], strict=True)]
-    return [outcome for _, outcome in sorted(run_batched(jobs), key=lambda pair: pair[0])]
+    attempts = [Attempt(start, method, seed) for start, seed in zip(starts, seeds or [0], strict=True)]
+    texts = dict(run_batched([attempt.stepwise() for attempt in attempts]))
+    return [Found(texts[n], each.score, each.counts, each.retrieved) for n, each in enumerate(attempts)]
 
 
 def searching(prover, verifier, search_prover=None, every=False, **search):

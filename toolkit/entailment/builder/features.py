@@ -13,8 +13,8 @@ from toolkit.entailment.builder.forests import MAX_SENTENCES
 from toolkit.entailment.builder.problems import Problem, word_weights
 from toolkit.entailment.builder.specs import Leaves
 from toolkit.entailment.facts import numbered
-from toolkit.entailment.provers.formats import statement_of
-from toolkit.entailment.provers.parts import retriever_model
+from toolkit.entailment.parts import retriever_model
+from toolkit.entailment.proofs.trees import statement_of
 from toolkit.entailment.retrieval.ranker.candidates import Candidates, Query, find_candidates
 from toolkit.entailment.retrieval.ranker.index import Array, Index, Space, TrainingTree
 from toolkit.entailment.retrieval.ranker.model import RankerSearch, load_ranker

@@ -1,7 +1,7 @@
 """Small networks over features. They train in seconds on a CPU, so they go without the Trainer."""
 
 import math
-from collections import Counter
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -17,6 +17,7 @@ from transformers import get_scheduler
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.files import read_text, write_text
 from toolkit.specs.recipe import Recipe
+from toolkit.training.job import Fit
 
 Batch = TypeVar("Batch")
 Heads = TypeVar("Heads", bound=nn.Module)
@@ -56,33 +57,41 @@ def stack_padded(tensors: Sequence[Tensor]) -> Tensor:
     return stacked
 
 
-def fit_head(
-    network: nn.Module, batches: Sequence[Batch], loss: Callable[[Batch], Tensor], recipe: Recipe
-) -> Counter[str]:
-    """One step on each batch, up to the recipe's `max_steps`. Counts the steps `made` and `planned`."""
-    planned, batches = len(batches), batches[: recipe.max_steps]
-    optimiser = torch.optim.AdamW(
-        network.parameters(),
-        recipe.learning_rate or _LEARNING_RATE,
-        weight_decay=recipe.weight_decay,
-        fused=True,
-    )
-    schedule = get_scheduler(recipe.schedule, optimiser, round(recipe.warmup * len(batches)), len(batches))
-    for batch in batches:
-        optimiser.zero_grad()
-        if not (value := loss(batch)).isfinite():
-            raise ToolkitError("The loss is not finite. Lower recipe.learning_rate.")
-        value.backward()
-        optimiser.step()
-        schedule.step()
-    network.eval()
-    return Counter(made=len(batches), planned=planned)
+class HeadTrainer:
+    """Fits networks by one recipe, and keeps count of the work."""
 
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self._steps = self._planned_steps = 0
+        self._started, self._cpu_started = time.monotonic(), time.process_time()
 
-def in_epochs(epoch: Callable[[], Sequence[Batch]], recipe: Recipe) -> list[Batch]:
-    """The batches of all the recipe's epochs."""
-    epochs = [epoch() for _ in range(math.ceil(recipe.epochs))]
-    return [batch for each in epochs for batch in each][: math.ceil(recipe.epochs * len(epochs[0]))]
+    def fit(
+        self, network: nn.Module, draw_epoch: Callable[[], Sequence[Batch]], loss: Callable[[Batch], Tensor]
+    ) -> None:
+        recipe = self.recipe
+        epochs = [draw_epoch() for _ in range(math.ceil(recipe.epochs))]
+        planned = [batch for epoch in epochs for batch in epoch][: math.ceil(recipe.epochs * len(epochs[0]))]
+        batches = planned[: recipe.max_steps]
+        rate, warmup = recipe.learning_rate or _LEARNING_RATE, round(recipe.warmup * len(batches))
+        optimiser = torch.optim.AdamW(
+            network.parameters(), rate, weight_decay=recipe.weight_decay, fused=True
+        )
+        schedule = get_scheduler(recipe.schedule, optimiser, warmup, len(batches))
+        for batch in batches:
+            optimiser.zero_grad()
+            if not (value := loss(batch)).isfinite():
+                raise ToolkitError("The loss is not finite. Lower recipe.learning_rate.")
+            value.backward()
+            optimiser.step()
+            schedule.step()
+        network.eval()
+        self._steps += len(batches)
+        self._planned_steps += len(planned)
+
+    def total(self) -> Fit:
+        seconds, cpu_seconds = time.monotonic() - self._started, time.process_time() - self._cpu_started
+        epochs = self.recipe.epochs * self._steps / self._planned_steps
+        return Fit(self._steps, epochs, seconds, cpu_seconds, {})
 
 
 class Manifest(BaseModel):

@@ -22,14 +22,11 @@ _FORMS = [
         *("kind of", " means |synonym|similar to", "/", "something", "^if ", "^as ", "^when | is when "),
         *("example of", "part of", "made of", "source of", "caus", "requir", "contain", "used (for|to)"),
         *("increas|decreas", " and ", " will ", " can ", r"\bnot?\b", "^an? ", "^the ", r"^\w+ing ", r"\d"),
-        *(
-            r"\b(object|substance|material|thing|organism|animal)s?\b",
-            " (is|are) ",
-            " (has|have) ",
-            "property",
-        ),
+        r"\b(object|substance|material|thing|organism|animal)s?\b",
+        *(" (is|are) ", " (has|have) ", "property"),
     )
 ]
+"""Signs of what kind of statement a text is. Trained weights depend on their order."""
 _RAREST = 3
 """Rarer words weigh the same, so a training sentence, which counts its own words, looks like a new one."""
 

@@ -15,7 +15,7 @@ from toolkit.entailment.builder.heads import Manifest, load_heads
 from toolkit.entailment.builder.problems import Problem
 from toolkit.entailment.builder.specs import SCORER_ROLE, StepScorer
 from toolkit.entailment.builder.step_network import Pairs, Sentences, StepNetwork
-from toolkit.entailment.provers.parts import trained_part
+from toolkit.entailment.parts import trained_part
 from toolkit.entailment.provers.verifier_examples import Entailment
 from toolkit.specs.lookup import load_task
 from toolkit.systems.interface import System
@@ -46,12 +46,11 @@ class TrainedScorer:
     """The last bits of a text's vector depend on the texts that it was encoded with."""
 
     def __init__(self, spec: StepScorer, system: System[Any]) -> None:
-        trained = trained_part(
-            system, load_task(spec.trained_on), spec.name, SCORER_ROLE, trained_by=system.task
-        )
+        """Finds its weights, and lists them among the system's."""
+        trained = trained_part(system, load_task(spec.trained_on), spec.name, SCORER_ROLE)
         self.features = Featuriser(spec.retriever, system.split, system.runtime)
         self.features.require_base_of(trained)
-        self.trained = [trained.record, self.features.weights.record]
+        system.trained += [trained.record, self.features.weights.record]
         self._folder = trained.folder
 
     def identity(self) -> dict[str, Any]:

@@ -13,14 +13,13 @@ from toolkit.core.console import progress
 from toolkit.core.errors import InputError
 from toolkit.entailment.builder.features import Featuriser, HeldOut
 from toolkit.entailment.builder.forests import MAX_SENTENCES, Forest, Tree
-from toolkit.entailment.builder.heads import Manifest, fit_head, in_epochs, save_heads, stack_padded
+from toolkit.entailment.builder.heads import HeadTrainer, Manifest, save_heads, stack_padded
 from toolkit.entailment.builder.problems import Problem
 from toolkit.entailment.builder.scorer import StepNetworks, as_one_step, validity_logits
 from toolkit.entailment.builder.step_network import Pairs, Sentences, StepNetwork
 from toolkit.entailment.proofs.language import Proof
 from toolkit.entailment.proofs.trees import TreeNode, tree_of
 from toolkit.entailment.provers.verifier_examples import verifier_examples
-from toolkit.specs.recipe import Recipe
 
 _ORDERS = 4
 """Random orders of merges that are followed through each gold tree."""
@@ -39,10 +38,10 @@ def fit_scorer(
     proofs: Sequence[tuple[Proof, HeldOut | None]],
     features: Featuriser,
     count: int,
-    recipe: Recipe,
+    trainer: HeadTrainer,
     folder: Path,
-) -> Counter[str]:
-    """Returns the counts of `fit_head`. The seed is torch's."""
+) -> None:
+    """`count` networks rank the merges. The seed is torch's."""
     random = Random(torch.initial_seed())
     features.encode(text for proof, _ in proofs for text in (proof.hypothesis, *proof.texts().values()))
     merges: list[Row] = []
@@ -63,11 +62,10 @@ def fit_scorer(
     links, profiles, _, pair_features, *_ = merges[0]
     manifest = Manifest(networks=count, widths=[each.shape[-1] for each in (links, profiles, pair_features)])
     networks = StepNetworks(manifest)
-    made = _fit(networks.validity, verdicts, _validity_loss, recipe, random)
+    _fit(networks.validity, verdicts, _validity_loss, trainer, random)
     for network in networks.ranking:
-        made += _fit(network, merges, _merge_loss, recipe, random)
+        _fit(network, merges, _merge_loss, trainer, random)
     save_heads(folder, networks, manifest)
-    return made
 
 
 def _subproofs(root: TreeNode, random: Random) -> Iterator[tuple[str, list[str], Tree]]:
@@ -118,35 +116,40 @@ def _merge_row(problem: Problem, tree: Tree, random: Random) -> Row:
     return *Sentences.of(problem), *Pairs.of(problem, pairs), labels, shares
 
 
-def _merge_loss(network: StepNetwork, batch: Row) -> Tensor:
+def _merge_loss(
+    network: StepNetwork, sentences: Sentences, pairs: Pairs, labels: Tensor, shares: Tensor
+) -> Tensor:
     """In each forest, the gold merges together compete with all that are open."""
-    logits = network(network.encode(Sentences(*batch[:2])), Pairs(*batch[2:4])).flatten(1)[:, None]
-    labels, shares = batch[4].flatten(2), batch[5]
+    logits, labels = network(network.encode(sentences), pairs).flatten(1)[:, None], labels.flatten(2)
     everything, gold = (logits.masked_fill(labels < least, -1e4).logsumexp(dim=2) for least in (_OPEN, _GOLD))
     return ((everything - gold) * shares).sum()
 
 
-def _validity_loss(network: StepNetwork, batch: Row) -> Tensor:
-    logits = validity_logits(network, Sentences(*batch[:2]), Pairs(*batch[2:4]))
-    return binary_cross_entropy_with_logits(logits, batch[4], reduction="sum")
+def _validity_loss(network: StepNetwork, sentences: Sentences, pairs: Pairs, is_valid: Tensor) -> Tensor:
+    logits = validity_logits(network, sentences, pairs)
+    return binary_cross_entropy_with_logits(logits, is_valid, reduction="sum")
 
 
 def _fit(
-    network: StepNetwork,
-    rows: list[Row],
-    loss: Callable[[StepNetwork, Row], Tensor],
-    recipe: Recipe,
-    random: Random,
-) -> Counter[str]:
-    for layer, position in ((network.links, 0), (network.profiles, 1), (network.features, 3)):
-        layer.measure(row[position] for row in rows)
+    network: StepNetwork, rows: list[Row], loss: Callable[..., Tensor], trainer: HeadTrainer, random: Random
+) -> None:
+    links, profiles, _, features, *_ = zip(*rows, strict=True)
+    network.links.measure(links)
+    network.profiles.measure(profiles)
+    network.features.measure(features)
     by_size = defaultdict(list)
     for row in random.sample(rows, len(rows)):
-        by_size[row[2].shape[-1]].append(row)
+        _, _, groups, *_ = row
+        by_size[groups.shape[-1]].append(row)
     batches: list[Row] = []
     for size, alike in by_size.items():
-        together = max(2, recipe.rows_per_step * _USUAL_SIZE // size)
+        together = max(2, trainer.recipe.rows_per_step * _USUAL_SIZE // size)
         for start in range(0, len(alike), together):
             batches.append(tuple(map(stack_padded, zip(*alike[start : start + together], strict=True))))
-    shuffled = in_epochs(lambda: random.sample(batches, len(batches)), recipe)
-    return fit_head(network, shuffled, lambda batch: loss(network, batch) / recipe.rows_per_step, recipe)
+
+    def batch_loss(batch: Row) -> Tensor:
+        links, profiles, groups, features, *targets = batch
+        total = loss(network, Sentences(links, profiles), Pairs(groups, features), *targets)
+        return total / trainer.recipe.rows_per_step
+
+    trainer.fit(network, lambda: random.sample(batches, len(batches)), batch_loss)

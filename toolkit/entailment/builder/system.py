@@ -8,27 +8,28 @@ from typing import Any
 
 from toolkit.backends.checkpoints import weights_identity
 from toolkit.backends.interface import Completion
-from toolkit.backends.opening import open_backend
 from toolkit.core.records import Example, Prediction, Prompt
 from toolkit.entailment.builder.decoding import best_tree
 from toolkit.entailment.builder.forests import Tree, leaves_of, renumbered, steps_of
 from toolkit.entailment.builder.heads import load_heads
-from toolkit.entailment.builder.parts import scorer_and_writer
 from toolkit.entailment.builder.scorer import TrainedScorer
 from toolkit.entailment.builder.selector import LeafSelector
 from toolkit.entailment.builder.specs import WRITER_ROLE, TreeBuilder, selector_role
 from toolkit.entailment.builder.writing import conclusion_prompt, usable_conclusion
+from toolkit.entailment.parts import (
+    open_text_part,
+    require_proofs,
+    require_retrievable,
+    scorer_and_writer,
+    trained_part,
+)
 from toolkit.entailment.proofs.language import HYPOTHESIS, INVALID_PROOF, Proof, Step
-from toolkit.entailment.provers.formats import open_proof, statement_of, write_query
-from toolkit.entailment.provers.parts import require_proofs, require_retrievable, trained_part
-from toolkit.entailment.provers.scheduler import Resumable, ask, run_batched
-from toolkit.specs.generation import Generation
+from toolkit.entailment.proofs.trees import open_proof, statement_of
+from toolkit.entailment.provers.formats import write_query
+from toolkit.entailment.scheduler import Resumable, ask, run_batched
 from toolkit.specs.lookup import load_task
-from toolkit.specs.model import Role
 from toolkit.specs.task import Task
-from toolkit.specs.validation import Layer, validate
 from toolkit.systems.interface import System
-from toolkit.training.store import Trained, resolve_trained
 
 
 class BuildingSystem(System[TreeBuilder]):
@@ -36,30 +37,20 @@ class BuildingSystem(System[TreeBuilder]):
         model = self.model
         require_proofs(self.task, model)
         scorer, writer = scorer_and_writer(model)
-        teaching = load_task(scorer.trained_on)
         self._scorer = TrainedScorer(scorer, self)
         self._features = self._scorer.features
-        self.trained += self._scorer.trained
 
         self._leaves = model.leaves_on(self.task.name)
         self._selection = None
         if self._leaves != "all":
-            self._selection = self._part(self.task, model.name, selector_role(self._leaves))
+            self._selection = trained_part(self, self.task, model.name, selector_role(self._leaves))
             self._features.require_base_of(self._selection)
             self.trained.append(self._selection.record)
 
-        if writer.awaits_training:
-            self._part(teaching, writer.name, WRITER_ROLE)
-        writer, record = resolve_trained(
-            writer, teaching, self.split, None, self.runtime.training_seed, WRITER_ROLE
-        )
-        self.trained += [record] if record else []
-        self._writer = open_backend(writer, self.runtime)
-        layers = [Layer(model.name, model.generation.model_dump()), Layer(writer.name, writer.generation)]
-        self._generation = validate(Generation, layers)
-
-    def _part(self, task: Task, name: str, role: Role) -> Trained:
-        return trained_part(self, task, name, role, trained_by=self.task)
+        teaching = load_task(scorer.trained_on)
+        if writer.awaits_training:  # the error then names this system's training, and not the writer's
+            trained_part(self, teaching, writer.name, WRITER_ROLE)
+        self._writer, self._generation = open_text_part(self, writer, teaching, WRITER_ROLE, model.generation)
 
     @property
     def block_size(self) -> int:
@@ -98,17 +89,15 @@ class BuildingSystem(System[TreeBuilder]):
 
     def predict(self, examples: Sequence[Example]) -> Iterator[Prediction]:
         contexts = [self._features.context(example, self._leaves) for example in examples]
-        starts = [
-            open_proof(statement_of(row)[0], context) for row, context in zip(examples, contexts, strict=True)
-        ]
+        hypotheses = [statement_of(example)[0] for example in examples]
+        starts = list(map(open_proof, hypotheses, contexts))
         self._features.encode(
             text for start in starts for text in (start.hypothesis, *start.context.values())
         )
         for row, (output, counts) in run_batched([self._prove(start) for start in starts]):
             retrieved = contexts[row] if self._leaves == "retrieved" else None
-            yield Prediction(
-                examples[row].index, write_query(starts[row], "single_shot"), output, retrieved, counts
-            )
+            prompt = write_query(starts[row], "single_shot")
+            yield Prediction(examples[row].index, prompt, output, retrieved, counts)
 
     def _prove(self, proof: Proof) -> Resumable[tuple[str, Counter[str]]]:
         counts: Counter[str] = Counter()
@@ -120,9 +109,8 @@ class BuildingSystem(System[TreeBuilder]):
         for node, below in inner:
             premises = tuple(names[each] for each in below)
             texts = [proof.texts()[name] for name in premises]
-            [completion] = yield from ask(
-                self._write, [replace(conclusion_prompt(texts), seed=self.runtime.seed)]
-            )
+            prompt = replace(conclusion_prompt(texts), seed=self.runtime.seed)
+            [completion] = yield from ask(self._write, [prompt])
             written = completion.candidates[0]
             counts += Counter(completion.counts) + Counter(capped_outputs=int(written.capped))
             names[node] = proof.next_id()

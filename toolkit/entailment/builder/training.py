@@ -1,7 +1,6 @@
 """Training all the parts that a tree builder needs. Each is kept under its own name, and shared by tasks."""
 
-import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.records import Example
 from toolkit.data.examples import training_examples
 from toolkit.entailment.builder.features import Featuriser, HeldOut, ranker_model
-from toolkit.entailment.builder.parts import scorer_and_writer
+from toolkit.entailment.builder.heads import HeadTrainer
 from toolkit.entailment.builder.scorer_training import fit_scorer
 from toolkit.entailment.builder.selector_training import FOLDS, Selection, fit_selector
 from toolkit.entailment.builder.specs import (
@@ -26,14 +25,12 @@ from toolkit.entailment.builder.specs import (
     selector_role,
 )
 from toolkit.entailment.builder.writing import gold_conclusions
+from toolkit.entailment.parts import on_task, require_proofs, scorer_and_writer
 from toolkit.entailment.proofs.language import Proof
-from toolkit.entailment.proofs.trees import gold_proofs, tree_of
-from toolkit.entailment.provers.formats import decompose, tidy_sentence
-from toolkit.entailment.provers.parts import require_proofs
-from toolkit.entailment.provers.training import on_task, retriever_weights
+from toolkit.entailment.proofs.trees import decompose, gold_proofs, tidy_sentence, training_proofs, tree_of
 from toolkit.entailment.retrieval.retriever import ENCODERS
 from toolkit.entailment.retrieval.system import hypothesis_of
-from toolkit.entailment.retrieval.training import folds_of
+from toolkit.entailment.retrieval.training import folds_of, train_as_part
 from toolkit.specs.lookup import load_task
 from toolkit.specs.model import Model
 from toolkit.specs.recipe import Recipe
@@ -58,24 +55,11 @@ def train_builder(job: Job) -> list[Trained]:
     scorer, writer = scorer_and_writer(system)
     trained = train_step_scorer(replace(job, model=scorer))
     if (leaves := system.leaves_on(job.task.name)) != "all":
-        features = Featuriser(scorer.retriever, job.split, job.runtime)
-        spec = _Selector(
-            kind=system.kind,
-            name=system.name,
-            leaves=leaves,
-            facts=features.spec.facts,
-            recipes=system.recipes,
-        )
-        trained.append(
-            _train_selector(replace(job, model=spec, role=selector_role(leaves)), features, leaves)
-        )
+        trained.append(_train_selector(job, system, scorer.retriever, leaves))
     if writer.awaits_training:
         job = replace(on_task(job, load_task(scorer.trained_on)), model=writer, role=WRITER_ROLE)
-        pairs, held_out = (
-            gold_conclusions(gold_proofs(rows, strict=True)) for rows in (job.examples, job.held_out)
-        )
-        if not pairs:
-            raise InputError(f"{job.task.name}: no training row has a valid proof.")
+        pairs = gold_conclusions(training_proofs(job.examples, job.task.name))
+        held_out = gold_conclusions(gold_proofs(job.held_out, strict=True))
         trained.append(fine_tune(job, lambda epoch: pairs, held_out))
     return trained
 
@@ -85,20 +69,24 @@ def train_step_scorer(job: Job) -> list[Trained]:
     spec = job.model
     assert isinstance(spec, StepScorer)
     require_proofs(job.task, spec)
-    retriever = ranker_model(spec.retriever)
-    trained = [] if retriever.trained else [retriever_weights(job, retriever)]
+    trained = train_as_part(job, ranker_model(spec.retriever))
     features = Featuriser(spec.retriever, job.split, job.runtime)
     job = replace(on_task(job, load_task(spec.trained_on)), role=SCORER_ROLE)
 
-    def work(folder: Path) -> Counter[str]:
+    def work(trainer: HeadTrainer, folder: Path) -> None:
         proofs = [(proof, held_out) for _, proof, held_out in _gold_rows(job, features)]
-        return fit_scorer(proofs, features, spec.networks, job.recipe, folder)
+        fit_scorer(proofs, features, spec.networks, trainer, folder)
 
     return [*trained, _produce(job, features, work)]
 
 
-def _train_selector(job: Job, features: Featuriser, leaves: Leaves) -> Trained:
-    def work(folder: Path) -> Counter[str]:
+def _train_selector(job: Job, system: TreeBuilder, retriever: str, leaves: Leaves) -> Trained:
+    features = Featuriser(retriever, job.split, job.runtime)
+    facts = features.spec.facts
+    spec = _Selector(kind=system.kind, name=system.name, leaves=leaves, facts=facts, recipes=system.recipes)
+    job = replace(job, model=spec, role=selector_role(leaves))
+
+    def work(trainer: HeadTrainer, folder: Path) -> None:
         gold = list(_gold_rows(job, features))
         contexts = []
         with progress("Gathering sentences", len(gold)) as advance:
@@ -117,7 +105,7 @@ def _train_selector(job: Job, features: Featuriser, leaves: Leaves) -> Trained:
         if len({row.fold for row in rows if row.is_leaf.sum() > 1}) < 2:
             raise InputError(f"{job.title}: too few training rows have two of their leaves to select.")
         # A tree's votes bring its leaves into other rows' retrieved facts: counts would give them away.
-        return fit_selector(rows, job.recipe, folder, counts_distractors=leaves == "selected")
+        fit_selector(rows, trainer, folder, counts_distractors=leaves == "selected")
 
     return _produce(job, features, work)
 
@@ -144,16 +132,15 @@ def _gold_rows(job: Job, features: Featuriser) -> Iterator[tuple[Example, Proof,
             yield example, proof, held_out
 
 
-def _produce(job: Job, features: Featuriser, work: Callable[[Path], Counter[str]]) -> Trained:
+def _produce(job: Job, features: Featuriser, work: Callable[[HeadTrainer, Path], None]) -> Trained:
     """Weights that rest on the retriever's, and are trained again when those change."""
     base = features.weights.record
 
-    def timed(folder: Path) -> Fit:
-        started, cpu_started = time.monotonic(), time.process_time()
+    def fit(folder: Path) -> Fit:
         torch.manual_seed(job.runtime.seed)
-        steps = work(folder)
-        epochs = job.recipe.epochs * steps["made"] / steps["planned"]
-        return Fit(steps["made"], epochs, time.monotonic() - started, time.process_time() - cpu_started, {})
+        trainer = HeadTrainer(job.recipe)
+        work(trainer, folder)
+        return trainer.total()
 
     tied = replace(job, model=job.model.model_copy(update={"retriever": base.identity}))
-    return tied.produce(timed, base=base.model, revision=base.identity, precision="float32")
+    return tied.produce(fit, base=base.model, revision=base.identity, precision="float32")

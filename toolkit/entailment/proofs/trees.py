@@ -1,11 +1,15 @@
-"""Gold proofs as trees."""
+"""An example as a proof to be made, and its gold proof as a tree."""
 
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from toolkit.core.errors import InputError
 from toolkit.core.records import Example
 from toolkit.entailment.proofs.language import HYPOTHESIS, InvalidStepError, Proof, Step
-from toolkit.entailment.provers.formats import decompose, open_proof, statement_of
+
+MAX_TREE_SIZE = 1000
+"""Nodes, with a reused conclusion counted each time. Reuse can double the size at every step."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,8 +36,28 @@ class TreeNode:
         return Step(premises, self.name, "" if self.name == HYPOTHESIS else self.text)
 
 
-MAX_TREE_SIZE = 1000
-"""Nodes, with a reused conclusion counted each time. Reuse can double the size at every step."""
+def decompose(text: str) -> str:
+    return unicodedata.normalize("NFD", text)
+
+
+def tidy_sentence(text: str) -> str:
+    return decompose(text).lower().strip().removesuffix(".").strip()
+
+
+def statement_of(example: Example) -> tuple[str, Mapping[str, str]]:
+    """An example's hypothesis and context."""
+    hypothesis, context = example.fields.get("hypothesis"), example.fields.get("context")
+    if not isinstance(hypothesis, str) or not isinstance(context, Mapping):
+        raise InputError(
+            f"Row {example.index}: a proof needs the fields `hypothesis`, a text, "
+            "and `context`, a mapping from sent1, sent2... to texts."
+        )
+    return hypothesis, {name: str(text) for name, text in context.items()}
+
+
+def open_proof(hypothesis: str, context: Mapping[str, str]) -> Proof:
+    """A proof with no steps yet, its texts as provers and verifiers are trained to see them."""
+    return Proof(decompose(hypothesis), {name: tidy_sentence(text) for name, text in context.items()})
 
 
 def gold_proofs(examples: Iterable[Example], *, strict: bool) -> list[Proof]:
@@ -49,6 +73,13 @@ def gold_proofs(examples: Iterable[Example], *, strict: bool) -> list[Proof]:
             continue
         if proof.is_complete and _tree_size(proof) <= MAX_TREE_SIZE:
             proofs.append(proof)
+    return proofs
+
+
+def training_proofs(examples: Iterable[Example], task: str) -> list[Proof]:
+    """Those that a text model learns to write."""
+    if not (proofs := gold_proofs(examples, strict=True)):
+        raise InputError(f"{task}: no training row has a valid proof.")
     return proofs
 
 

@@ -1,43 +1,16 @@
 """What a prover reads and writes."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from toolkit.core.errors import InputError
-from toolkit.core.records import Example
 from toolkit.entailment.proofs.language import HYPOTHESIS, Proof, Step, find_steps
 from toolkit.entailment.provers.specs import ProverFormat
 
 _ALL = "all"
 """In the `quoting` format, the premises of a step that takes all that is left."""
 _WORD = re.compile(r"\w+")
-
-
-def decompose(text: str) -> str:
-    return unicodedata.normalize("NFD", text)
-
-
-def tidy_sentence(text: str) -> str:
-    return decompose(text).lower().strip().removesuffix(".").strip()
-
-
-def statement_of(example: Example) -> tuple[str, Mapping[str, str]]:
-    """An example's hypothesis and context."""
-    hypothesis, context = example.fields.get("hypothesis"), example.fields.get("context")
-    if not isinstance(hypothesis, str) or not isinstance(context, Mapping):
-        raise InputError(
-            f"Row {example.index}: a proof needs the fields `hypothesis`, a text, "
-            "and `context`, a mapping from sent1, sent2... to texts."
-        )
-    return hypothesis, {name: str(text) for name, text in context.items()}
-
-
-def open_proof(hypothesis: str, context: Mapping[str, str]) -> Proof:
-    """A proof with no steps yet, its texts as provers and verifiers are trained to see them."""
-    return Proof(decompose(hypothesis), {name: tidy_sentence(text) for name, text in context.items()})
 
 
 def write_query(proof: Proof, form: ProverFormat, keep: Iterable[str] = ()) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 
 from toolkit.backends.interface import Backend, Completion, NegotiatingBackend
 from toolkit.backends.resuming import sampler_identity
-from toolkit.core.records import Prompt
+from toolkit.core.records import Example, Prompt
 from toolkit.entailment.proofs.language import Proof
+from toolkit.entailment.proofs.trees import open_proof, statement_of
 from toolkit.entailment.provers.demonstrations import Demonstrator
 from toolkit.entailment.provers.formats import unquote, write_query
 from toolkit.entailment.provers.search import Proposal, StepReply, StepRequest
@@ -27,21 +28,22 @@ class TextProver:
             "demonstrations": self._demonstrator and self._demonstrator.identity(),
         }
 
-    def negotiate(self, starts: Sequence[Proof]) -> None:
+    def negotiate(self, examples: Sequence[Example]) -> None:
         if isinstance(self.backend, NegotiatingBackend):
-            prompts, _ = self._prompts([StepRequest(start, 0) for start in starts])
             # One at a time, since the search may never ask for these very samples.
-            self.backend.negotiate(prompts, self._spec.generation, at_once=1)
+            self.backend.negotiate(self._first_prompts(examples), self._spec.generation, at_once=1)
 
-    def prepare(self, starts: Sequence[Proof]) -> None:
-        prompts, _ = self._prompts([StepRequest(start, 0) for start in starts])
-        self.backend.prepare(prompts, self._spec.generation)
+    def prepare(self, examples: Sequence[Example]) -> None:
+        self.backend.prepare(self._first_prompts(examples), self._spec.generation)
         self.backend.load()
 
     def __call__(self, requests: Sequence[StepRequest]) -> list[StepReply]:
         prompts, cut = self._prompts(requests)
         completions = sorted(self.backend.generate(prompts, self._spec.generation), key=lambda c: c.position)
         return [self._reply(c, requests[c.position].proof, c.position in cut) for c in completions]
+
+    def _first_prompts(self, examples: Sequence[Example]) -> list[Prompt]:
+        return self._prompts([StepRequest(open_proof(*statement_of(example)), 0) for example in examples])[0]
 
     def _prompts(self, requests: Sequence[StepRequest]) -> tuple[list[Prompt], set[int]]:
         """The prompts, and the positions of those that were cut to fit the model."""
@@ -87,8 +89,6 @@ class TextProver:
         if self._spec.format == "quoting":
             proposals = [replace(proposal, text=unquote(proposal.text, proof)) for proposal in proposals]
         events = {"cut_prompts": int(cut), "capped_outputs": int(bool(proposals) and proposals[0].capped)}
-        counts = {**completion.counts, **{name: count for name, count in events.items() if count}}
         repeatable = not self._spec.generation.temperature
-        return StepReply(
-            proposals, completion.prompt, counts, repeatable=repeatable, failure=completion.failure
-        )
+        counts = {**completion.counts, **{name: count for name, count in events.items() if count}}
+        return StepReply(proposals, completion.prompt, counts, repeatable, completion.failure)

@@ -32,9 +32,9 @@ class ProverExamples:
         return len(self._rows)
 
     def epoch(self, number: int) -> list[tuple[str, str]]:
-        return [self.draw(position, number) for position in range(len(self))]
+        return [self._draw(position, number) for position in range(len(self))]
 
-    def draw(self, position: int, epoch: int = 0) -> tuple[str, str]:
+    def _draw(self, position: int, epoch: int) -> tuple[str, str]:
         random = Random(f"{self._seed} {epoch} {position}")
         gold, which = self._rows[position]
         proof = _renumbered(gold, random)

@@ -15,10 +15,11 @@ from toolkit.entailment.proofs.language import (
     Proof,
     Step,
 )
-from toolkit.entailment.provers.formats import read_step, tidy_sentence
-from toolkit.entailment.provers.scheduler import Resumable, Service, ask
+from toolkit.entailment.proofs.trees import tidy_sentence
+from toolkit.entailment.provers.formats import read_step
 from toolkit.entailment.provers.specs import Search
 from toolkit.entailment.provers.verifier_examples import Entailment
+from toolkit.entailment.scheduler import Resumable, Service, ask
 
 _DRAWS = 10
 """Search ends when this many partial proofs in a row have all been explored."""
@@ -51,9 +52,9 @@ class StepReply:
 class ProverError(Exception):
     """A server gave no output, so whatever proof followed would not be the prover's."""
 
-    def __init__(self, failure: Failure, prompt: str, counts: Mapping[str, int]) -> None:
+    def __init__(self, failure: Failure) -> None:
         super().__init__(failure.cause)
-        self.failure, self.prompt, self.counts = failure, prompt, counts
+        self.failure = failure
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,18 +77,6 @@ class Method:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    text: str
-    prompt: str
-    """The first that a prover read."""
-    retrieved: Mapping[str, str]
-    """The facts that were added to the context on the way."""
-    counts: Mapping[str, int]
-    score: float | None = None
-    """After a search, that of the proof's weakest step."""
-
-
-@dataclass(frozen=True, slots=True)
 class _Move:
     """A step that the prover proposed, with its probability."""
 
@@ -103,27 +92,30 @@ class Attempt:
         self._start = start
         self._method = method
         self._random = Random(seed)
-        self._prompt = ""
-        self._counts: Counter[str] = Counter()
-        self._retrieved: dict[str, str] = {}
+        self.prompt = ""
+        """The first that a prover read."""
+        self.counts: Counter[str] = Counter()
+        self.retrieved: dict[str, str] = {}
+        """The facts that were added to the context on the way."""
+        self.score: float | None = None
+        """After a search, that of the proof's weakest step."""
         # Asked twice, a model would answer with other rounding errors, and those would count as gains.
         self._replies: dict[tuple[Service[StepRequest, StepReply], int, str], StepReply] = {}
         self._verdicts: dict[Entailment, float] = {}
 
-    def single_shot(self) -> Resumable[Outcome]:
+    def single_shot(self) -> Resumable[str]:
         reply = yield from self._ask(self._method.prover, self._start)
-        return Outcome(reply.proposals[0].text, self._prompt, self._retrieved, self._counts)
+        return reply.proposals[0].text
 
-    def stepwise(self) -> Resumable[Outcome]:
+    def stepwise(self) -> Resumable[str]:
         greedy, moves, stuck = yield from self._greedy()
-        proof, score = None if stuck else greedy, None
+        proof = None if stuck else greedy
         if searcher := self._method.searcher:
             graph = ProofGraph(replace(greedy, steps=()), exact_cover=self._method.use_every_sentence)
             graph.seed(greedy, (yield from self._scores(moves, greedy, searcher)))
             yield from self._search(graph, searcher)
-            proof, score = graph.best() or (greedy if greedy.is_complete else None), graph.score
-        text = str(proof) if proof else INVALID_PROOF
-        return Outcome(text, self._prompt, self._retrieved, self._counts, score)
+            proof, self.score = graph.best() or (greedy if greedy.is_complete else None), graph.score
+        return str(proof) if proof else INVALID_PROOF
 
     def _greedy(self) -> Resumable[tuple[Proof, list[_Move], bool]]:
         """The proof, its moves, and whether it ended for want of a valid step."""
@@ -184,10 +176,10 @@ class Attempt:
         key, seed = (prover, len(proof.context), str(proof)), self._random.getrandbits(31)
         if not (reply := self._replies.get(key)):
             [reply] = yield from ask(prover, [StepRequest(proof, seed)])
-            self._prompt = self._prompt or reply.prompt
-            self._counts.update({**reply.counts, "prover_calls": 1})
+            self.prompt = self.prompt or reply.prompt
+            self.counts.update({**reply.counts, "prover_calls": 1})
             if reply.failure:
-                raise ProverError(reply.failure, self._prompt, self._counts)
+                raise ProverError(reply.failure)
             if reply.repeatable:
                 self._replies[key] = reply
         return reply
@@ -214,7 +206,7 @@ class Attempt:
         }
         new = [claim for claim in dict.fromkeys(claims.values()) if claim not in self._verdicts]
         self._verdicts.update(zip(new, (yield from ask(searcher.verifier, new)), strict=True))
-        self._counts["verified_steps"] += len(new)
+        self.counts["verified_steps"] += len(new)
         return [
             (1 - weight) * move.probability + weight * self._verdicts[claims[move]]
             if move.verify
@@ -232,7 +224,7 @@ class Attempt:
         context = dict(proof.context)
         for tidy, fact in list(new.items())[: self._method.retrieve_again]:
             name = f"sent{len(context) + 1}"
-            context[name], self._retrieved[name] = tidy, fact
+            context[name], self.retrieved[name] = tidy, fact
         return replace(proof, context=context)
 
 

@@ -5,32 +5,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from toolkit.backends.opening import open_backend
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, TrainingSeed
 from toolkit.data.examples import training_examples
+from toolkit.entailment import parts
 from toolkit.entailment.builder.scorer import TrainedScorer
 from toolkit.entailment.builder.specs import StepScorer
 from toolkit.entailment.facts import numbered
 from toolkit.entailment.proofs.language import Proof
-from toolkit.entailment.proofs.trees import gold_proofs
-from toolkit.entailment.provers import parts
+from toolkit.entailment.proofs.trees import gold_proofs, open_proof, statement_of
 from toolkit.entailment.provers.demonstrations import Demonstrator
-from toolkit.entailment.provers.formats import open_proof, statement_of
 from toolkit.entailment.provers.prover import TextProver
-from toolkit.entailment.provers.scheduler import Resumable, ask, run_batched
 from toolkit.entailment.provers.search import Attempt, Method, ProverError, Searcher
 from toolkit.entailment.provers.specs import VERIFIER_ROLE, ProofSystem, Prover, Search
 from toolkit.entailment.provers.verifier import StepVerifier
 from toolkit.entailment.retrieval.retriever import FactRetriever
-from toolkit.specs.generation import Generation
+from toolkit.entailment.scheduler import Resumable, ask, run_batched
 from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import calls_api
 from toolkit.specs.model import Role
-from toolkit.specs.validation import Layer, validate
 from toolkit.systems.interface import System
-from toolkit.training.store import Trained, resolve_trained, trained_in
+from toolkit.training.store import Trained, trained_in
 
 
 class ProvingSystem(System[ProofSystem]):
@@ -78,12 +74,11 @@ class ProvingSystem(System[ProofSystem]):
 
     def negotiate(self, examples: Sequence[Example]) -> None:
         for prover in self._provers.values():
-            prover.negotiate([open_proof(*statement_of(example)) for example in examples])
+            prover.negotiate(examples)
 
     def load(self, examples: Sequence[Example]) -> None:
-        starts = [open_proof(*statement_of(example)) for example in examples]
         for prover in self._provers.values():
-            prover.prepare(starts)
+            prover.prepare(examples)
         if calls_api(self.model):
             say(
                 "That estimate is for one step of each proof. A proof takes several; max_cost caps the total."
@@ -102,16 +97,15 @@ class ProvingSystem(System[ProofSystem]):
         if self._retriever:
             [facts] = yield from ask(self._retrieve, [hypothesis])
             context = numbered(facts)
-        attempt = Attempt(
-            open_proof(hypothesis, context), self._method, f"{self.runtime.seed} {example.index}"
-        )
+        seed = f"{self.runtime.seed} {example.index}"
+        attempt = Attempt(open_proof(hypothesis, context), self._method, seed)
         single_shot = self.model.prover.format == "single_shot"
         try:
-            outcome = yield from (attempt.single_shot() if single_shot else attempt.stepwise())
+            output = yield from (attempt.single_shot() if single_shot else attempt.stepwise())
         except ProverError as error:
-            return error.failure.as_prediction(example.index, error.prompt, error.counts)
-        retrieved = {**context, **outcome.retrieved} if self._retriever else None
-        return Prediction(example.index, outcome.prompt, outcome.text, retrieved, outcome.counts)
+            return error.failure.as_prediction(example.index, attempt.prompt, attempt.counts)
+        retrieved = {**context, **attempt.retrieved} if self._retriever else None
+        return Prediction(example.index, attempt.prompt, output, retrieved, attempt.counts)
 
     def _retrieve(self, queries: Sequence[str]) -> list[list[str]]:
         """In lower case, like the gold sentences: Task 3 matches leaves by their exact text."""
@@ -134,29 +128,19 @@ class ProvingSystem(System[ProofSystem]):
 
     def _open_prover(self, spec: Prover) -> TextProver:
         model = parts.prover_model(spec)
-        if isinstance(model, TransformersModel):
-            if model.awaits_training:
-                seed = TrainingSeed(self._require(model.name, spec.role).record.seed)
-                earlier = parts.earlier_weights(
-                    self.model, self._teaching, model, spec.role, self.split, seed
-                )
-                self._earlier_stages += [earlier.folder] if earlier else []
-                model = parts.starting_from(model, earlier)
-            model, record = resolve_trained(
-                model, self._teaching, self.split, None, self.runtime.training_seed, spec.role
-            )
-            self.trained += [record] if record else []
-        layers = [Layer(self.model.name, spec.generation.model_dump()), Layer(model.name, model.generation)]
-        spec = spec.model_copy(update={"generation": validate(Generation, layers)})
+        if isinstance(model, TransformersModel) and model.awaits_training:
+            seed = TrainingSeed(self._require(model.name, spec.role).record.seed)
+            earlier = parts.earlier_weights(self.model, self._teaching, model, spec.role, self.split, seed)
+            self._earlier_stages += [earlier.folder] if earlier else []
+            model = parts.starting_from(model, earlier)
+        backend, generation = parts.open_text_part(self, model, self._teaching, spec.role, spec.generation)
         demonstrator = Demonstrator(self._gold, spec, self.runtime) if spec.demonstrations.k else None
-        return TextProver(open_backend(model, self.runtime), spec, demonstrator)
+        return TextProver(backend, spec.model_copy(update={"generation": generation}), demonstrator)
 
     def _open_verifier(self, search: Search) -> StepVerifier | TrainedScorer:
         spec = parts.verifier_model(search)
         if isinstance(spec, StepScorer):
-            scorer = TrainedScorer(spec, self)
-            self.trained += scorer.trained
-            return scorer
+            return TrainedScorer(spec, self)
         trained = trained_in(Path(spec.weights)) if spec.trained else self._require(spec.name, VERIFIER_ROLE)
         self.trained += [trained.record] if trained else []
         return StepVerifier(parts.starting_from(spec, trained), self.runtime)

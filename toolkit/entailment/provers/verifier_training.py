@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,8 +14,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example
+from toolkit.entailment.parts import require_proofs
 from toolkit.entailment.proofs.trees import gold_proofs
-from toolkit.entailment.provers.parts import require_proofs
 from toolkit.entailment.provers.specs import VERIFIER_ROLE, Verifier
 from toolkit.entailment.provers.verifier import StepEncoder
 from toolkit.entailment.provers.verifier_examples import Entailment, verifier_examples
@@ -58,14 +58,11 @@ def train_verifier(job: Job) -> list[Trained]:
 
 
 def _objective(job: Job, spec: Verifier, encoder: StepEncoder) -> Objective[Row]:
-    @cache
-    def steps(held_out: bool) -> tuple[list[Entailment], list[Entailment]]:
-        examples: Sequence[Example] = job.held_out if held_out else job.examples
+    def steps(examples: Sequence[Example]) -> tuple[list[Entailment], list[Entailment]]:
         return verifier_examples(gold_proofs(examples, strict=False), job.runtime.seed)
 
-    def draw(epoch: int, held_out: bool = False) -> list[Row]:
+    def draw(positives: list[Entailment], negatives: list[Entailment], epoch: int) -> list[Row]:
         random = Random(f"{job.runtime.seed} {epoch}")
-        positives, negatives = steps(held_out)
         if spec.negatives_per_positive:
             count = round(spec.negatives_per_positive * len(positives))
             negatives = random.sample(negatives, min(count, len(negatives)))
@@ -81,12 +78,13 @@ def _objective(job: Job, spec: Verifier, encoder: StepEncoder) -> Objective[Row]
         weight = logits.new_tensor(spec.positive_weight)
         return binary_cross_entropy_with_logits(logits, labels, pos_weight=weight)
 
-    if not steps(False)[0]:
+    positives, negatives = steps(job.examples)
+    if not positives:
         raise InputError(f"{job.task.name}: no training row has a valid proof with two premises in a step.")
     return Objective(
-        draw=draw,
+        draw=partial(draw, positives, negatives),
         loss=loss,
         learning_rate=1e-5,
         length=lambda row: encoder.length(row[0]),
-        held_out=draw(0, held_out=True),
+        held_out=draw(*steps(job.held_out), 0),
     )

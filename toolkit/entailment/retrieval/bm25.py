@@ -1,45 +1,37 @@
-"""Okapi BM25."""
+"""Okapi BM25, with the conventions of the rank_bm25 package that NLProofS uses."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+_K1, _B = 1.5, 0.75
+_EPSILON = 0.25
+"""A word in more than half of the documents would count against them. It gets this share of the mean idf."""
+
 
 class BM25:
-    """Scores tokenised documents, with the conventions of the rank_bm25 package that NLProofS uses.
+    """Scores tokenised documents."""
 
-    A word in more than half of the documents would count against them, so it gets `epsilon` times the
-    mean inverse document frequency.
-    """
-
-    def __init__(
-        self, documents: Sequence[Sequence[str]], k1: float = 1.5, b: float = 0.75, epsilon: float = 0.25
-    ) -> None:
-        self._size = len(documents)
-        self._postings: dict[str, tuple[NDArray[np.intp], NDArray[np.float64]]] = {}
-        occurrences: dict[str, list[tuple[int, int]]] = {}
+    def __init__(self, documents: Sequence[Sequence[str]]) -> None:
+        self._lengths = [len(document) for document in documents]
+        self._mean_length = sum(self._lengths) / len(documents)
+        self._counts: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         for row, document in enumerate(documents):
-            for word, count in Counter(document).items():
-                occurrences.setdefault(word, []).append((row, count))
-        if not occurrences:
-            return
-
-        lengths = np.array([len(document) for document in documents])
-        saturation = k1 * (1 - b + b * lengths / lengths.mean())
-        frequency = np.array([len(found) for found in occurrences.values()])
-        idf = np.log(self._size - frequency + 0.5) - np.log(frequency + 0.5)
-        idf[idf < 0] = epsilon * idf.mean()
-        for (word, found), weight in zip(occurrences.items(), idf, strict=True):
-            rows, counts = np.array(found).T
-            self._postings[word] = rows, weight * counts * (k1 + 1) / (counts + saturation[rows])
+            for word in document:
+                self._counts[word][row] += 1
+        frequency = np.array([len(rows) for rows in self._counts.values()])
+        idf = np.log(len(documents) - frequency + 0.5) - np.log(frequency + 0.5)
+        if self._counts:
+            idf[idf < 0] = _EPSILON * idf.mean()
+        self._idf = dict(zip(self._counts, idf.tolist(), strict=True))
 
     def scores(self, query: Sequence[str]) -> NDArray[np.float64]:
         """One score for each document."""
-        scores = np.zeros(self._size)
+        scores = np.zeros(len(self._lengths))
         for word in query:
-            if word in self._postings:
-                rows, weights = self._postings[word]
-                scores[rows] += weights
+            for row, count in self._counts.get(word, {}).items():
+                saturation = _K1 * (1 - _B + _B * self._lengths[row] / self._mean_length)
+                scores[row] += self._idf[word] * count * (_K1 + 1) / (count + saturation)
         return scores

@@ -1,6 +1,5 @@
 """From a retriever's spec to facts."""
 
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
 from toolkit.core.records import Runtime
 from toolkit.data.examples import load_corpus
+from toolkit.entailment.proofs.trees import decompose
 from toolkit.entailment.retrieval.searches import CorpusSearch, DenseSearch, LexicalSearch
 from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.entailment.retrieval.splitting import retrieve_in_parts, split_by_meaning, split_by_words
@@ -73,7 +73,7 @@ class FactRetriever:
 
     def retrieve(self, queries: Sequence[str]) -> list[list[str]]:
         """The facts for each query, best first. With splitting, those for the whole query lead."""
-        found = (self._positions(unicodedata.normalize("NFD", query)) for query in queries)
+        found = (self._positions(decompose(query)) for query in queries)
         return [[self.corpus[position] for position in positions] for positions in found]
 
     def _positions(self, query: str) -> list[int]:

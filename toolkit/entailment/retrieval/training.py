@@ -14,6 +14,7 @@ from toolkit.backends.encoder_networks import PooledNetwork
 from toolkit.backends.encoders import TextEncoder
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example
+from toolkit.entailment.parts import on_task
 from toolkit.entailment.proofs.trees import gold_proofs, tree_of
 from toolkit.entailment.retrieval.ranker.index import TrainingTree
 from toolkit.entailment.retrieval.ranker.model import save_ranker
@@ -22,9 +23,11 @@ from toolkit.entailment.retrieval.retriever import ENCODERS, read_corpus, tuned_
 from toolkit.entailment.retrieval.specs import Retriever
 from toolkit.entailment.retrieval.system import hypothesis_of
 from toolkit.specs.encoder import Encoder
+from toolkit.specs.lookup import load_task
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
-from toolkit.training.store import Trained
+from toolkit.training.recipes import DEFAULT_RECIPE
+from toolkit.training.store import Slot, Trained
 
 _SCALE = 20
 """Of the cosines in the softmax."""
@@ -83,6 +86,16 @@ def train_retriever(job: Job) -> list[Trained]:
         )
 
     return [job.produce(work, base=base.weights, revision=resolve_commit(base.weights, base.revision))]
+
+
+def train_as_part(job: Job, spec: Retriever) -> list[Trained]:
+    """It has a task and a recipe of its own, and keeps its weights unless they saw fewer rows."""
+    if spec.trained or not spec.recipes:
+        return []
+    task = load_task(spec.trained_on)
+    job = replace(on_task(job, task), model=spec, recipe_name=DEFAULT_RECIPE, recipe_overrides={})
+    found = Slot.of(task, spec.name, job.split).find(job.runtime.training_seed)
+    return [found] if found and found.record.rows >= len(job.rows) else train_retriever(job)
 
 
 def folds_of(examples: Sequence[Example], count: int) -> list[int]:
