@@ -193,13 +193,16 @@ class _Trainer(Trainer, Generic[Row]):
         total = torch.zeros((), device=self.job.device)
         for batch in batches:
             with nullcontext() if batch is batches[-1] else self.accelerator.no_sync(model):
-                with self._autocast():
-                    loss = model(lambda network, rows=batch: self.objective.loss(network, rows))
-                loss = loss * (scale * self._weight(batch))
-                self.accelerator.backward(loss)
-            total += loss.detach()
+                total += self._one_pass(model, batch, scale * self._weight(batch))
             release_if_scarce(total_memory(torch.device("cpu")))
         return total
+
+    def _one_pass(self, model: nn.Module, rows: Sequence[Row], share: float) -> Tensor:
+        """Returning frees the graph, whose many small nodes would fragment the heap for the next pass."""
+        with self._autocast():
+            loss = share * model(lambda network: self.objective.loss(network, rows))
+        self.accelerator.backward(loss)
+        return loss.detach()
 
     def ways_to_save_memory(self) -> str:
         if not self.objective.length:

@@ -31,7 +31,8 @@ def apply_speedups(network: Any) -> None:
 
 
 def _is_plain_lora(layer: Any) -> bool:
-    return type(layer) is lora.Linear and not layer.lora_variant and not any(layer.lora_bias.values())
+    is_linear = isinstance(layer, lora.LoraLayer) and type(layer).__name__ in ("Linear", "Linear8bitLt")
+    return is_linear and not layer.lora_variant and not any(layer.lora_bias.values())
 
 
 def _adapted_linear(layer: Any, inputs: Tensor) -> Tensor:
@@ -124,9 +125,9 @@ def _masked_bias(layer: Any, mask: Tensor | None, steps: int, source: Tensor) ->
 
 def _is_matrix(layer: Any) -> bool:
     """Whether a layer multiplies by one matrix: it is not quantised, and drops none of its input."""
-    return type(layer) is nn.Linear or (
-        _is_plain_lora(layer) and type(layer.lora_dropout["default"]) is nn.Identity
-    )
+    if _is_plain_lora(layer) and type(layer.lora_dropout["default"]) is nn.Identity:
+        layer = layer.base_layer
+    return type(layer) is nn.Linear
 
 
 def _matrix(layer: Any) -> Tensor:
