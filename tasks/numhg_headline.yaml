@@ -58,6 +58,16 @@ variants:
   similar:
     prompt:
       demonstrations: {k: 1, select: similar, by: news}
+  # Only the article's first sentence and those that have a number.
+  excerpt:
+    prompt: &excerpt
+      template: |-
+        Article: {{ news | substitute('[(][^)]*[)]', '', 1) | trim | number_sentences }}
+        Headline:
+  similar_excerpt:
+    prompt:
+      <<: *excerpt
+      demonstrations: {k: 1, select: similar, by: news}
   demonstrations:
     prompt: {demonstrations: {k: 3}}
   cot:

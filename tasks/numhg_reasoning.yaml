@@ -39,6 +39,10 @@ perturbations:
   replace_number: {}
 recipes:
   default: {epochs: 1, select: exact}
+  calculations:
+    row_weight: "{{ 1 if program | is_complex else 0.3 }}"
+    held_out: 0
+    lora: {top_layers: 6}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}
 defaults_for:
   chat:
@@ -50,8 +54,8 @@ variants:
   answer: {}
   demonstrations:
     prompt: {demonstrations: {k: 3}}
-  operator:
-    prompt:
+  operator: &operator
+    prompt: &program
       instruction: ""
       template: |-
         {{ news }}
@@ -66,7 +70,11 @@ variants:
       chat:
         prompt: {answer_format: ""}  # The template states the form.
         generation: {max_new_tokens: 1024}
-  cot:
+  operator_calculator:
+    <<: *operator
+    trained_as: operator
+    answer: {marker: "Answer:", calculator: true}
+  cot: &cot
     prompt: &steps
       instruction: ""
       template: |-
@@ -80,8 +88,35 @@ variants:
     generation: {max_new_tokens: 512}
     defaults_for: *working
   cot_calculator:
+    <<: *cot
     trained_as: cot
-    prompt: *steps
     answer: {marker: The answer is, calculator: true}
-    generation: {max_new_tokens: 512}
-    defaults_for: *working
+  # The same prompts, with only the article's first sentence and those that have a number.
+  answer_excerpt:
+    prompt:
+      template: |-
+        Article: {{ news | number_sentences }}
+
+        Headline: {{ headline | replace('____', '___') }}
+
+        The missing number, in digits:
+  operator_excerpt:
+    <<: *operator
+    prompt:
+      <<: *program
+      template: |-
+        {{ news | number_sentences }}
+
+        Headline: {{ headline }}
+
+        Write the program that gives the number in the headline's blank, then "Answer:" and that number.
+  cot_excerpt:
+    <<: *cot
+    prompt:
+      <<: *steps
+      template: |-
+        {{ news | number_sentences }}
+
+        Headline: {{ headline }}
+
+        Work out the number in the headline's blank step by step. End with "The answer is" and that number.

@@ -5,6 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from toolkit.core.records import Runtime
+from toolkit.data.examples import training_examples
+from toolkit.specs.lookup import load_model, load_task
+
 WORDS = [
     "red",
     "green",
@@ -51,6 +55,16 @@ def colour_rows(numbers):
         [WORDS[n % 4], *(WORDS[4 + int(digit)] for digit in str(n)), *["thing"] * (n % 3)] for n in numbers
     )
     return [{"text": " ".join(words), "label": words[0]} for words in texts]
+
+
+def make_job(model="t5-ft", seed=0, scored_keys=frozenset(), **recipe):
+    from toolkit.training.job import Job
+
+    task = load_task("colours")
+    rows = training_examples(task, "test")
+    return Job(
+        task, load_model(model), "test", rows, Runtime(seed=seed), None, "default", recipe, scored_keys
+    )
 
 
 @pytest.fixture

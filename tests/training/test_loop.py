@@ -13,12 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from toolkit.core.records import Runtime
-from toolkit.data.examples import training_examples
-from toolkit.specs.lookup import load_model, load_task
+from tests.training.conftest import make_job
 from toolkit.specs.recipe import Recipe
 from toolkit.training.batches import BatchOrder, micro_batches
-from toolkit.training.job import Job
 from toolkit.training.loop import Objective, fit
 
 COMMAND = [sys.executable, "-m", "toolkit", "train", "--task", "colours", "--model", "t5-lora"]
@@ -80,16 +77,10 @@ def test_saving_memory_changes_no_weight(train, monkeypatch, model, saving):
     torch.testing.assert_close(adapter_in("frugal"), adapter_in("whole"), atol=1e-4, rtol=0)
 
 
-def make_job(scored_keys=frozenset(), **recipe):
-    task = load_task("colours")
-    rows = training_examples(task, "test")
-    return Job(task, load_model("t5-ft"), "test", rows, Runtime(), None, "default", recipe, scored_keys)
-
-
 def test_held_out_rows_are_neither_trained_on_nor_scored(project):
     scored = frozenset(row.key for row in make_job().rows[:30])
 
-    job = make_job(scored, held_out=0.5)
+    job = make_job(scored_keys=scored, held_out=0.5)
 
     held_out = {row.key for row in job.held_out}
     assert len(held_out) == 5

@@ -1,4 +1,4 @@
-"""The external calculator: corrects a chain of thought's equations, and what follows from them.
+"""The external calculator: runs a program, or corrects a chain of thought's equations and what follows.
 
 Replacing a wrong value wherever it later appears would also hit numbers that merely equal it: one
 copied from the article, or a count of decimals. So each step's result feeds one later step, as in
@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from toolkit.answers.arithmetic import MAX_DIGITS, PRODUCTS, SUMS, calculate
+from toolkit.data.values import same_number
 from toolkit.numeval.chains import WORDING
-from toolkit.numeval.numerals import exact_decimals, read_number, write_number
-from toolkit.numeval.programs import ROUNDINGS, TEXT_OPERATORS
+from toolkit.numeval.numerals import NUMERAL, exact_decimals, read_number, write_number
+from toolkit.numeval.programs import MAX_LENGTH, ROUNDINGS, TEXT_OPERATORS, ProgramError, evaluate
 
 MAX_EQUATION = 200
 _REMEMBERED_RESULTS = 32
@@ -39,6 +40,10 @@ _EQUATION = re.compile(
 _STEPS = {"equation": _EQUATION} | {name: _clause_pattern(name) for name in (*TEXT_OPERATORS, *ROUNDINGS)}
 # In prose, 9/11 and 10:30 are one numeral each, so no part of them is replaced.
 _NUMERAL = re.compile(rf"{_SIGNED}(?:[/:][0-9]+)*")
+# As the variant `operator` writes it. An output may be cut off before its answer.
+_PROGRAM = re.compile(
+    rf"\bProgram:(?P<program>.{{1,{MAX_LENGTH}}}?)(?:[;\s]{{0,4}}Answer:(?P<answer>.*)|;?$)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +55,22 @@ class _Number:
 
     def correct(self, text: str) -> str:
         return write_number(self.exact, grouped="," in text) if self.wrong else text
+
+
+def correct_calculations(text: str) -> str:
+    """What `answer.calculator` does to an output, whether it holds equations or a program."""
+    return _PROGRAM.sub(_with_its_value, correct_equations(text))
+
+
+def _with_its_value(written: re.Match[str]) -> str:
+    """The stated answer stays if the program gives no number, or the same one."""
+    try:
+        value = evaluate(written["program"])
+    except ProgramError:
+        return written[0]
+    if not NUMERAL.search(value) or same_number(value, written["answer"] or ""):
+        return written[0]
+    return f"Program:{written['program']}; Answer: {value}"
 
 
 def correct_equations(text: str) -> str:

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from fractions import Fraction
-from functools import lru_cache
 from random import Random
 from typing import Any
 
 from toolkit.data.perturbations import Perturbation
 from toolkit.numeval.numerals import find_numerals, read_number
 from toolkit.numeval.programs import tidy
-from toolkit.numeval.words import read_words
+from toolkit.numeval.words import number_in_word
 from toolkit.specs.task import Task
 
 _DATE_STAMP = re.compile(r"(?:\s*\([^)]*\))?")
@@ -78,17 +76,10 @@ def _is_replaceable(number: str, body: str, headline: str) -> bool:
     if re.search(bound, body) or re.search(bound, headline):
         return False
     others = [read_number(part) for each in numbers if each != number for part in re.split("[/:]", each)]
-    others += map(_value_in_words, _WORD.findall(f"{body} {headline}".lower()))
+    others += map(number_in_word, _WORD.findall(f"{body} {headline}".lower()))
     # 15.8 and "sixteen" would still give 16.
     is_restated = any(other is not None and abs(other - value) < 1 for other in others)
     return not is_restated and find_numerals(headline).count(number) == 1
-
-
-@lru_cache(maxsize=65_536)
-def _value_in_words(word: str) -> Fraction | None:
-    """Of "sixteen", "twenty-one" or "sixteen-year"."""
-    value = read_words(word) or read_words(word.partition("-")[0])
-    return value if isinstance(value, Fraction) and word not in ("a", "an") else None
 
 
 def _another(number: str, text: str, random: Random) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from toolkit.numeval.numerals import read_number
 
@@ -47,6 +48,13 @@ def read_words(text: str) -> Fraction | str | None:
         return next((f"{n}/{date[2]}" for month, n in _MONTHS.items() if month.startswith(date[1])), None)
     words = text.replace("-", " ").split()
     return _read_phrase(words) if words else None
+
+
+@lru_cache(maxsize=65_536)
+def number_in_word(word: str) -> Fraction | None:
+    """Of "sixteen", "twenty-one" or "sixteen-year" in running text, where "a" is no number."""
+    value = read_words(word) or read_words(word.partition("-")[0])
+    return value if isinstance(value, Fraction) and word not in ("a", "an") else None
 
 
 def _read_phrase(words: list[str]) -> Fraction | None:

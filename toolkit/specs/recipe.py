@@ -21,6 +21,8 @@ class Lora(Strict):
     dropout: float = Field(default=0.0, ge=0, lt=1)
     modules: Literal["all-linear"] | tuple[str, ...] = "all-linear"
     """The names of the layers to adapt, such as [q, v]."""
+    top_layers: NonNegativeInt | None = Field(default=None, exclude_if=lambda count: count is None)
+    """Adapt only this many of the last layers of the encoder, or of a causal model. By default, all."""
 
 
 class Recipe(Strict):
@@ -41,6 +43,8 @@ class Recipe(Strict):
     dropout: bool = False
     """Whether the pretrained network's own dropout is on."""
     lora: Lora = Lora()
+    row_weight: str | None = Field(default=None, exclude_if=lambda template: template is None)
+    """A template of how often a row stands in an epoch. Of the rows with 0.25, the seed picks a quarter."""
 
     held_out: float = Field(default=0.1, ge=0, le=0.5)
     """The share of the training rows that is set aside to select the weights. With 0, the last are kept."""

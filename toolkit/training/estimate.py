@@ -24,6 +24,7 @@ from toolkit.specs.task import Task
 from toolkit.training.batches import CPU_PASS_TOKENS
 from toolkit.training.job import training_precision
 from toolkit.training.recipes import DEFAULT_RECIPE, choose_recipe
+from toolkit.training.weighting import resample
 
 BYTES_PER_TRAINED_WEIGHT = 16
 """In float32: the weight, its gradient and AdamW's two moments."""
@@ -72,6 +73,7 @@ def estimate_training(
 
     seconds = None
     if rows:
+        rows = resample(rows, recipe.row_weight, runtime.seed) if recipe.row_weight else rows
         learned = min(recipe.epochs * len(rows), (recipe.max_steps or math.inf) * recipe.rows_per_step)
         # Forward, backward, the weights' own gradients, and forward again.
         passes = 2 + (not model.uses_lora) + recipe.gradient_checkpointing

@@ -28,6 +28,7 @@ from toolkit.specs.task import Task
 from toolkit.training.recipes import DEFAULT_RECIPE, choose_recipe
 from toolkit.training.record import TrainedRecord, write_record
 from toolkit.training.store import Slot, Trained, base_name, keep, prompt_fingerprint, trained_in
+from toolkit.training.weighting import resample
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +78,10 @@ class Job:
 
     @cached_property
     def examples(self) -> list[Example]:
-        """The rows to train on."""
+        """The rows to train on, each as often as it stands in an epoch."""
         held_out = {row.key for row in self.held_out}
-        return [row for row in self.rows if row.key not in held_out]
+        rows = [row for row in self.rows if row.key not in held_out]
+        return resample(rows, self.recipe.row_weight, self.runtime.seed) if self.recipe.row_weight else rows
 
     @cached_property
     def processes(self) -> PartialState:
@@ -207,6 +209,8 @@ class Job:
             name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
             cost = f"{fit.seconds / 60:.1f} minutes on {count} × {name}"
         rows = f"{len(self.examples):,} {'sample ' if self.slot.sample else ''}rows"
+        if self.recipe.row_weight:
+            rows += f" drawn by weight from {len(self.rows) - len(self.held_out):,}"
         epochs = f"{fit.epochs:.3g} epoch{'' if fit.epochs == 1 else 's'}"
         return f"{rows}, {epochs}, {fit.steps:,} step{'' if fit.steps == 1 else 's'}, {cost}"
 
