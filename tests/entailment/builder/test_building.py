@@ -1,30 +1,24 @@
 """tree-builder through the command line, with a tiny encoder and a tiny writer."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
-import toolkit
+from tests.entailment.workshops import METRICS, TASK1, TASK2, TASK3, save_t5, train_in, write_models
 from toolkit.core.places import BUILTIN
 from toolkit.core.records import Runtime
 from toolkit.entailment.builder.features import Featuriser, HeldOut
-
-TASK1, TASK2, TASK3 = (f"entailmentbank_task{number}" for number in (1, 2, 3))
-METRICS = ["--metric", "leaves", "--metric", "steps", "--metric", "validity"]
 
 
 @pytest.fixture(scope="module")
 def workshop(tmp_path_factory):
     """A folder whose models/ replace the parts, and a home where they are trained on the three tasks."""
-    import torch
     import transformers as hf
 
     folder = tmp_path_factory.mktemp("workshop")
-    torch.manual_seed(0)
-    tokenizer = hf.AutoTokenizer.from_pretrained("google/flan-t5-small")
-    t5 = hf.T5Config(d_model=8, d_ff=8, d_kv=4, num_heads=2, num_layers=1, decoder_start_token_id=0)
+    save_t5(folder / "t5", d_model=8, d_ff=8, d_kv=4, num_heads=2)
+    tokenizer = hf.AutoTokenizer.from_pretrained(folder / "t5")
     bert = hf.BertConfig(
         vocab_size=len(tokenizer),
         hidden_size=8,
@@ -32,9 +26,8 @@ def workshop(tmp_path_factory):
         num_hidden_layers=1,
         num_attention_heads=2,
     )
-    for name, network in (("t5", hf.T5ForConditionalGeneration(t5)), ("bert", hf.BertModel(bert))):
-        network.save_pretrained(folder / name)
-        tokenizer.save_pretrained(folder / name)
+    hf.BertModel(bert).save_pretrained(folder / "bert")
+    tokenizer.save_pretrained(folder / "bert")
     one_step = "recipes: {default: {max_steps: 1, held_out: 0}}"
     models = {
         "retriever": f"extends: tree-retriever\nencoder: {{weights: {folder}/bert}}\n{one_step}",
@@ -43,36 +36,9 @@ def workshop(tmp_path_factory):
         "builder": "extends: tree-builder\nstep_scorer: scorer\nwriter: writer\n"
         "generation: {max_new_tokens: 3}\ndecoding: {leaf_sets: 4}\nrecipes: {default: {epochs: 20}}",
     }
-    (folder / "models").mkdir()
-    for name, text in models.items():
-        (folder / f"models/{name}.yaml").write_text(text)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("TOOLKIT_HOME", str(folder / "home"))
-        patch.setenv("TOOLKIT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
-        for task in (TASK2, TASK3):
-            toolkit.train(task, "builder", split="sample", dtype="float32")
+    write_models(folder, models)
+    train_in(folder, "builder", TASK2, TASK3)
     return folder
-
-
-@pytest.fixture
-def trained(workshop, tmp_path):
-    shutil.copytree(workshop / "models", tmp_path / "models")
-    shutil.copytree(workshop / "home", tmp_path / ".home")
-
-
-@pytest.fixture
-def run(cli, trained):
-    """Evaluate on the sample. Returns the scores and the lines of predictions.jsonl."""
-
-    def evaluate(task, *options, model="builder"):
-        command = ["eval", "--task", task, "--model", model, "--split", "sample", "--out", "run", "--json"]
-        scores = {
-            key: each["value"] for key, each in cli(*command, *METRICS, *options).json["metrics"].items()
-        }
-        return scores, [json.loads(line) for line in Path("run/predictions.jsonl").read_text().splitlines()]
-
-    return evaluate
 
 
 def on_rows(*contexts):
@@ -87,24 +53,28 @@ def on_rows(*contexts):
 
 
 @pytest.mark.parametrize("task", [TASK1, TASK2])
-def test_it_learns_its_training_proofs(run, task):
-    scores, _ = run(task, "--set", f"data.splits.sample={BUILTIN}/tasks/samples/{task}_train.jsonl")
+def test_it_learns_its_training_proofs(evaluate, task):
+    scores, _ = evaluate(
+        task, "builder", "--set", f"data.splits.sample={BUILTIN}/tasks/samples/{task}_train.jsonl"
+    )
     assert scores["valid_proofs"] == 100
     assert scores["leaves_f1"] > 90
     assert scores["steps_f1"] > 80
 
 
-def test_task_3_is_proved_from_retrieved_facts(run):
-    scores, lines = run(TASK3)
+def test_task_3_is_proved_from_retrieved_facts(evaluate):
+    scores, lines = evaluate(TASK3, "builder")
     assert [len(line["context"]) for line in lines] == [25] * 4
     assert scores["valid_proofs"] == 100
     assert scores["leaves_f1"] > 30
 
 
 @pytest.mark.parametrize("task", [TASK1, TASK2])
-def test_contexts_with_little_in_them(run, task):
+def test_contexts_with_little_in_them(evaluate, task):
     wordless = {"sent1": "", "sent2": "?", "sent3": "the"}
-    _, lines = run(task, *on_rows({"sent4": "ice"}, {"sent1": "ice", "sent2": "ice"}, wordless))
+    _, lines = evaluate(
+        task, "builder", *on_rows({"sent4": "ice"}, {"sent1": "ice", "sent2": "ice"}, wordless)
+    )
     outputs = [line["output"] for line in sorted(lines, key=lambda line: line["index"])]
     repeated = "sent1 & sent2" if task == TASK1 else "sent1"
     assert outputs[:2] == ["sent4 -> hypothesis;", f"{repeated} -> hypothesis;"]
@@ -117,7 +87,7 @@ def test_a_context_that_is_too_long_is_refused(cli, trained):
     assert "Row 0 has 51 sentences" in cli(*command, status=2).err
 
 
-def test_the_step_scorer_verifies_a_search(cli, run):
+def test_the_step_scorer_verifies_a_search(cli, evaluate):
     from toolkit.entailment.builder.scorer import TrainedScorer
     from toolkit.entailment.provers.verifier_examples import Entailment
     from toolkit.specs.lookup import load_model, load_task
@@ -129,7 +99,7 @@ def test_the_step_scorer_verifies_a_search(cli, run):
     )
     command = ("train", "--task", TASK2, "--model", "search", "--split", "sample", "--dtype", "float32")
     assert "scorer on entailmentbank_task1: already trained" in cli(*command).err
-    run(TASK2, "--limit", 1, model="search")
+    evaluate(TASK2, "search", "--limit", 1)
     assert '"scorer"' in Path("run/run.json").read_text()
 
     system = build_system(load_task(TASK1), load_model("search"), "sample", Runtime())
@@ -142,10 +112,10 @@ def test_the_step_scorer_verifies_a_search(cli, run):
 def test_a_retriever_from_a_trial_with_few_rows_is_trained_again(cli, trained):
     [record] = Path(".home").glob("*/*/retriever/*/*/training.json")
     record.unlink()
-    command = ("train", "--task", TASK1, "--model", "scorer", "--split", "sample", "--set", "recipe.epochs=1")
+    Path("models/retrieving.yaml").write_text("extends: nlproofs-gpt\nsearch: null\nretriever: retriever")
     rows = []
     for limit in (("--limit", 4), (), ("--limit", 4)):
-        cli(*command, *limit)
+        cli("train", "--task", TASK3, "--model", "retrieving", "--split", "sample", *limit)
         rows.append(json.loads(record.read_text())["rows"])
     assert rows == [4, 6, 6]
 

@@ -2,12 +2,11 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
-import toolkit
+from tests.entailment.workshops import METRICS, TASK1, TASK2, TASK3, save_t5, train_in, write_models
 from tests.servers import REAL_MODEL, Response, real_server, scripted_server  # noqa: F401
 from toolkit.core.records import Runtime
 from toolkit.data.examples import load_corpus, load_dataset, training_examples
@@ -17,62 +16,40 @@ from toolkit.entailment.provers.specs import Prover
 from toolkit.entailment.provers.system import ProvingSystem
 from toolkit.specs.lookup import load_model, load_task
 
-TASK1, TASK2, TASK3 = (f"entailmentbank_task{number}" for number in (1, 2, 3))
-METRICS = ["--metric", "leaves", "--metric", "steps", "--metric", "validity"]
 ONE_STEP = ["--split", "sample", "--set", "recipe.max_steps=1"]
 
 
 @pytest.fixture(scope="module")
 def workshop(tmp_path_factory):
     """A folder whose models/ replace the paper's parts, and a home where they are trained on Task 2."""
-    import torch
     import transformers as hf
 
     folder = tmp_path_factory.mktemp("workshop")
-    torch.manual_seed(0)
-    t5 = hf.T5Config(d_model=48, d_ff=96, d_kv=12, num_heads=4, num_layers=1, decoder_start_token_id=0)
+    save_t5(folder / "t5", d_model=48, d_ff=96, d_kv=12, num_heads=4)
     roberta = hf.RobertaConfig(
         hidden_size=16, intermediate_size=32, num_hidden_layers=1, num_attention_heads=2
     )
-    for name, network, tokenizer in (
-        ("t5", hf.T5ForConditionalGeneration(t5), "google/flan-t5-small"),
-        ("roberta", hf.RobertaModel(roberta), "FacebookAI/roberta-base"),
-    ):
-        network.save_pretrained(folder / name)
-        hf.AutoTokenizer.from_pretrained(tokenizer).save_pretrained(folder / name)
-    (folder / "models").mkdir()
-    (folder / "models/t5-large-prover.yaml").write_text(
-        f"weights: {folder}/t5\ntuning: {{method: full}}\n"
-        "recipes: {default: {learning_rate: 0.01, held_out: 0}, default@entailmentbank_task2: {epochs: 80}}"
-    )
-    (folder / "models/roberta-large-verifier.yaml").write_text(f"kind: verifier\nweights: {folder}/roberta")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("TOOLKIT_HOME", str(folder / "home"))
-        patch.setenv("TOOLKIT_CACHE", str(folder / "cache"))
-        toolkit.train(TASK2, "nlproofs", split="sample", dtype="float32")
+    hf.RobertaModel(roberta).save_pretrained(folder / "roberta")
+    hf.AutoTokenizer.from_pretrained("FacebookAI/roberta-base").save_pretrained(folder / "roberta")
+    models = {
+        "t5-large-prover": f"weights: {folder}/t5\ntuning: {{method: full}}\n"
+        "recipes: {default: {learning_rate: 0.01, held_out: 0}, default@entailmentbank_task2: {epochs: 80}}",
+        "roberta-large-verifier": f"kind: verifier\nweights: {folder}/roberta",
+    }
+    write_models(folder, models)
+    train_in(folder, "nlproofs", TASK2)
     return folder
 
 
 @pytest.fixture
-def trained(workshop, tmp_path):
-    shutil.copytree(workshop / "models", tmp_path / "models")
-    shutil.copytree(workshop / "home", tmp_path / ".home")
+def run(evaluate):
+    """With some of the model's keys set."""
 
+    def with_settings(task, model, *settings, limit=None):
+        options = [word for setting in settings for word in ("--set", f"model.{setting}")]
+        return evaluate(task, model, *options, *(["--limit", limit] if limit else []))
 
-@pytest.fixture
-def run(cli):
-    """Evaluate on the sample. Returns the JSON document and the lines of predictions.jsonl."""
-
-    def evaluate(task, model, *sets, limit=None):
-        options = [word for setting in sets for word in ("--set", f"model.{setting}")]
-        options += ["--limit", limit] if limit else []
-        shutil.rmtree("run", ignore_errors=True)
-        command = ["eval", "--task", task, "--model", model, "--split", "sample", "--out", "run", "--json"]
-        document = cli(*command, *METRICS, *options).json
-        return document, [json.loads(line) for line in Path("run/predictions.jsonl").read_text().splitlines()]
-
-    return evaluate
+    return with_settings
 
 
 @pytest.fixture
@@ -103,7 +80,7 @@ def test_an_untrained_system_names_the_command_that_trains_it(cli):
     assert f"toolkit train --task {TASK2} --model nlproofs-small --split sample" in failed.err
 
 
-def test_systems_share_parts_and_task_3_uses_those_of_task_2(trained, cli, run):
+def test_systems_share_parts_and_task_3_uses_those_of_task_2(cli, run):
     again = cli(
         "train", "--task", TASK3, "--model", "nlproofs-hybrid", "--split", "sample", "--dtype", "float32"
     )
@@ -124,7 +101,7 @@ def test_at_float32_a_proof_does_not_depend_on_its_batch(trained):
     assert any(prediction.counts["verified_steps"] for prediction in together)
 
 
-def test_weights_are_kept_by_format(trained, cli, run):
+def test_weights_are_kept_by_format(cli, run):
     cli("eval", "--task", TASK2, "--model", "nlproofs-single-shot", "--split", "sample", status=2)
     cli("train", "--task", TASK2, "--model", "nlproofs-single-shot", *ONE_STEP)
     _, lines = run(TASK2, "nlproofs-single-shot", "prover.generation.max_new_tokens=3")
@@ -132,21 +109,21 @@ def test_weights_are_kept_by_format(trained, cli, run):
     assert lines[0]["counts"]["prover_calls"] == 1
 
 
-def test_the_small_system_goes_on_from_task_1_and_uses_every_sentence_only_there(trained, cli, run):
+def test_the_small_system_goes_on_from_task_1_and_uses_every_sentence_only_there(cli, run):
     parts = ["prover.model=t5-large-prover", "search.verifier=roberta-large-verifier"]
     options = [word for part in parts for word in ("--set", f"model.{part}")]
     cli("train", "--task", TASK2, "--model", "nlproofs-small", *ONE_STEP, *options, "--out", "weights")
     budgets = [json.loads(path.read_text())["budget"] for path in Path("weights").glob("*/training.json")]
     assert ["; then " in budget for budget in budgets] == [True, True]
     parts.append("prover.generation.max_new_tokens=4")
-    assert run(TASK1, "nlproofs-small", *parts)[0]["metrics"]["leaves_f1"]["value"] == 100
-    assert run(TASK2, "nlproofs-small", *parts)[0]["metrics"]["leaves_f1"]["value"] == 0
+    assert run(TASK1, "nlproofs-small", *parts)[0]["leaves_f1"] == 100
+    assert run(TASK2, "nlproofs-small", *parts)[0]["leaves_f1"] == 0
 
 
-def test_a_gpt_prover_is_read_through_its_prose(trained, run, server):
+def test_a_gpt_prover_is_read_through_its_prose(run, server):
     server.script = oracle(TASK2)
-    document, _ = run(TASK2, "nlproofs-gpt", "prover.demonstrations.k=3")
-    assert document["metrics"]["steps_f1"]["value"] == document["metrics"]["valid_proofs"]["value"] == 100
+    scores, _ = run(TASK2, "nlproofs-gpt", "prover.demonstrations.k=3")
+    assert scores["steps_f1"] == scores["valid_proofs"] == 100
     roles = [message["role"] for message in server.requests[0].body["messages"]]
     assert roles == ["system", *["user", "assistant"] * 3, "user"]
 
@@ -174,7 +151,7 @@ def test_other_demonstrations_make_another_run(trained, cli, server):
     assert {len(request.body["messages"]) for request in server.requests} == {4, 6}
 
 
-def test_the_hybrid_asks_gpt_only_in_search_and_takes_its_better_steps(trained, run, server):
+def test_the_hybrid_asks_gpt_only_in_search_and_takes_its_better_steps(run, server):
     server.script = lambda request: "I have no idea."
     _, greedy = run(TASK2, "nlproofs-hybrid", "search.prover.demonstrations.k=0")
     server.script = lambda request: "Perhaps sent3 & sent2 & sent1 & sent4 -> hypothesis?"
@@ -184,7 +161,7 @@ def test_the_hybrid_asks_gpt_only_in_search_and_takes_its_better_steps(trained, 
     assert {line["output"] for line in searched} == {"sent3 & sent2 & sent1 & sent4 -> hypothesis;"}
 
 
-def test_the_hybrid_runs_against_a_real_server(trained, run, real_server, monkeypatch):  # noqa: F811
+def test_the_hybrid_runs_against_a_real_server(run, real_server, monkeypatch):  # noqa: F811
     monkeypatch.setenv("OPENAI_BASE_URL", real_server)
     chat = [f"model=openai:{REAL_MODEL}", "demonstrations.k=2", "generation.max_new_tokens=16"]
     chat.append("generation.num_return_sequences=2")
@@ -201,7 +178,7 @@ def test_an_api_error_is_not_scored_as_a_failed_proof(trained, cli, server):
     assert "steps_f1" not in failed.out
 
 
-def test_a_long_prompt_loses_demonstrations_then_sentences(trained, run):
+def test_a_long_prompt_loses_demonstrations_then_sentences(run):
     Path("models/t5-large-prover.yaml").write_text(
         Path("models/t5-large-prover.yaml").read_text() + "\nmax_input_tokens: 50"
     )
@@ -211,7 +188,7 @@ def test_a_long_prompt_loses_demonstrations_then_sentences(trained, run):
     assert line["prompt"].endswith("$proof$ = ")
 
 
-def test_task_3_is_scored_against_what_was_retrieved(trained, run, server):
+def test_task_3_is_scored_against_what_was_retrieved(run, server):
     gold = {row.fields["hypothesis"]: row.fields["gold_context"].values() for row in sample(TASK3)}
 
     def reply(request):
@@ -220,20 +197,20 @@ def test_task_3_is_scored_against_what_was_retrieved(trained, run, server):
         return " & ".join(ids[text] for text in gold[hypothesis] if text in ids) + " -> hypothesis;"
 
     server.script = reply
-    document, lines = run(TASK3, "nlproofs-gpt", "retriever=bm25")
+    scores, lines = run(TASK3, "nlproofs-gpt", "retriever=bm25")
     corpus = {fact.lower() for fact in load_corpus(load_task(TASK3), "sample", None)}
     assert all(len(line["context"]) == 25 and set(line["context"].values()) <= corpus for line in lines)
-    assert document["metrics"]["leaves_f1"]["value"] > 90
+    assert scores["leaves_f1"] > 90
 
 
-def test_retrieving_again_extends_the_context(trained, run, server):
+def test_retrieving_again_extends_the_context(run, server):
     server.script = lambda request: (
         "int1 & sent26 -> hypothesis;" if "int1" in request.query else "sent1 & sent2 -> int: it is warm;"
     )
-    document, lines = run(TASK3, "nlproofs-gpt", "retriever=bm25", "retrieve_again=1")
+    scores, lines = run(TASK3, "nlproofs-gpt", "retriever=bm25", "retrieve_again=1")
     longer = [line for line in lines if "sent26" in line["context"]]
     assert longer
-    assert document["metrics"]["valid_proofs"]["value"] == 100 * len(longer) / len(lines)
+    assert scores["valid_proofs"] == 100 * len(longer) / len(lines)
 
 
 @pytest.mark.parametrize("select", ["fixed", "similar"])

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-import transformers as hf
 
+from tests.entailment.workshops import save_t5, write_models
 from toolkit.core.places import BUILTIN
 
 SYSTEM = """
@@ -17,16 +17,10 @@ tasks: {entailmentbank_task2: {starts_from: entailmentbank_task1}}
 
 
 @pytest.fixture(autouse=True)
-def tiny_system(_own_folders):
-    config = hf.T5Config(d_model=8, d_ff=8, d_kv=8, num_heads=1, num_layers=1, decoder_start_token_id=0)
-    hf.T5ForConditionalGeneration(config).save_pretrained("t5")
-    hf.AutoTokenizer.from_pretrained("google/flan-t5-small").save_pretrained("t5")
-    Path("models").mkdir()
-    Path("models/system.yaml").write_text(SYSTEM)
-    Path("models/tiny.yaml").write_text(
-        "weights: ../t5\ntuning: {method: full}\n"
-        "recipes: {default: {max_steps: 1, batch_size: 1, held_out: 0}}"
-    )
+def tiny_system(tmp_path):
+    save_t5(tmp_path / "t5", d_model=8, d_ff=8, d_kv=8, num_heads=1)
+    recipes = "recipes: {default: {max_steps: 1, batch_size: 1, held_out: 0}}"
+    write_models(tmp_path, {"system": SYSTEM, "tiny": f"weights: ../t5\ntuning: {{method: full}}\n{recipes}"})
 
 
 def test_an_earlier_stage_learns_from_all_its_own_rows(cli):

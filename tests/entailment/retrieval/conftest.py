@@ -47,18 +47,8 @@ def retrieve(cli, tmp_path_factory):
     def run(model, *settings):
         out = tmp_path_factory.mktemp("run")
         sets = [part for setting in settings for part in ("--set", f"model.{setting}")]
-        cli(
-            "eval",
-            "--task",
-            "entailmentbank_retrieval",
-            "--split",
-            "sample",
-            "--model",
-            model,
-            "--out",
-            out,
-            *sets,
-        )
+        command = ["eval", "--task", "entailmentbank_retrieval", "--split", "sample", "--model", model]
+        cli(*command, "--out", out, *sets)
         lines = map(json.loads, (out / "predictions.jsonl").read_text().splitlines())
         return {line["prompt"]: line["output"].splitlines() for line in lines}
 
