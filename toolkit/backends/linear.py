@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +12,9 @@ from torch.nn import functional
 
 from toolkit.backends.devices import has_bfloat16
 
-_FEW_ROWS = 32
+_FEW_ROWS = 192
+_LARGEST_COPIED = 2**21
+"""Weights up to this size are worth a second copy, and only small models are made of them."""
 _WIDENED_AT_ONCE = 2**21
 
 
@@ -73,11 +75,17 @@ class Avx2Linear(PlainLinear):
     def __call__(self, inputs: Tensor) -> Tensor:
         if inputs.ndim != 2 or len(inputs) > _FEW_ROWS:
             return super().__call__(inputs)
+        if self._weight.numel() <= _LARGEST_COPIED:
+            return self._packed(inputs)
         # oneDNN lays out its second operand anew at each call, so the small one goes there.
         return torch.ops.mkldnn._linear_pointwise(self._weight, inputs, None, "none", [], "").T.contiguous()
 
     def plus(self, inputs: Tensor, residual: Tensor) -> Tensor:
         return super().plus(inputs, residual) if len(inputs) > _FEW_ROWS else residual.add_(self(inputs))
+
+    @cached_property
+    def _packed(self) -> Linear:
+        return PackedLinear(self._weight)
 
 
 class PackedLinear(Linear):
@@ -202,7 +210,7 @@ def speed_up_linear_layers(model: Any) -> None:
 
 
 def _with_bias(layer: Linear, bias: Tensor | None, inputs: Tensor) -> Tensor:
-    outputs = layer(inputs.reshape(-1, inputs.shape[-1]).contiguous()).unflatten(0, inputs.shape[:-1])
+    outputs = layer(inputs.reshape(-1, inputs.shape[-1]).contiguous()).view(*inputs.shape[:-1], -1)
     return outputs if bias is None else outputs.add_(bias)
 
 
