@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from toolkit.backends import linear
-from toolkit.backends.causal import attention
+from toolkit.backends.causal import attention, engine
+from toolkit.backends.causal.drafts import draft
 from toolkit.backends.causal.engine import CausalRunner
 from toolkit.backends.generate import GenerateRunner
 from toolkit.core.records import Prompt
@@ -43,7 +44,8 @@ def scores(backend, prompts):
     return {(own.position, each.text): each.score for own in ranked for each in own.candidates}
 
 
-def test_outputs_and_likelihoods_equal_those_of_generate(folder, backend, shots, prompts, write):
+def test_outputs_and_likelihoods_equal_those_of_generate(folder, backend, shots, prompts, write, monkeypatch):
+    monkeypatch.setattr(attention, "_CPU_QUERIES", 24)
     ours, theirs = backend(folder), backend(folder, engine="generate")
     assert isinstance(ours._loaded(), CausalRunner)
     for asked, generation in [
@@ -70,7 +72,8 @@ def test_packed_weights_give_the_same(tiny, backend, shots, write, monkeypatch):
     assert write(backend(tiny["llama"]), shots) == write(backend(tiny["llama"], engine="generate"), shots)
 
 
-def test_each_token_goes_through_the_model_once(tiny, backend, shots, complete):
+def test_each_token_goes_through_the_model_once(tiny, backend, shots, complete, monkeypatch):
+    monkeypatch.setattr(engine, "draft", lambda *_: [])
     model, seen = backend(tiny["llama"], batch_size=5), []
     embedding = model._loaded()._model.get_input_embeddings()
     embedding.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0].numel()))
@@ -94,6 +97,48 @@ def test_each_token_goes_through_the_model_once(tiny, backend, shots, complete):
     list(model.rank(shots, [["abc", "de"]] * len(shots)))
     # A choice may end in two ways: with the end token, or with its line.
     assert sum(seen) <= read - prefix + len(shots) * 2 * len(" abc de")
+
+
+@pytest.mark.parametrize("generation", [{}, {"temperature": 0.7, "num_return_sequences": 2, "stop": ["a7"]}])
+def test_drafts_save_steps_and_change_no_output(folder, backend, shots, monkeypatch, generation):
+    """Each draft here has two right tokens and then two wrong ones, which stay behind in the cache."""
+    model, run, passes = backend(folder), attention.Pass.run, []
+    monkeypatch.setattr(attention.Pass, "run", lambda *arguments: passes.append(None) or run(*arguments))
+    runner, asked = model._loaded(), Generation(max_new_tokens=16, **generation)
+    inputs = sorted(model._read(shots, 16)[1], key=len, reverse=True)[::4]
+    runner.plain.ends = []  # some of these models would end at once
+
+    def search(drafter):
+        passes.clear()
+        monkeypatch.setattr(engine, "draft", drafter)
+        return runner.search(inputs, range(len(inputs)), asked), len(passes)
+
+    expected, plain_passes = search(lambda *_: [])
+    texts = [ids + each.ids for ids, own in zip(inputs, expected, strict=True) for each in own]
+
+    def partly_right(ids, most):
+        right = next((text[len(ids) :][:2] for text in texts if text[: len(ids)] == ids), [])
+        return [*right, 5, 6][:most]
+
+    found, drafted_passes = search(partly_right)
+    assert found == expected
+    assert drafted_passes < plain_passes / 2
+
+
+@pytest.mark.parametrize(
+    ("ids", "most", "expected"),
+    [
+        ([1, 2, 3], 8, []),
+        ([1, 2, 3, 9, 2], 8, []),
+        ([1, 2, 3, 4, 1, 2], 8, [3]),
+        ([1, 2, 3, 1, 2, 4, 1, 2], 8, [4]),
+        ([1, 2, 3, 4, 5, 6, 7, 1, 2, 3, 4], 8, [5, 6]),
+        ([1, 2, 3, 4, 5, 6, 7, 1, 2, 3, 4], 1, [5]),
+        ([55296, 250000, 7, 55296, 250000], 8, [7]),
+    ],
+)
+def test_a_draft_is_what_followed_the_same_ending(ids, most, expected):
+    assert draft(ids, most) == expected
 
 
 @pytest.mark.parametrize(

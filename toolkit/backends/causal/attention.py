@@ -16,6 +16,8 @@ from torch.nn import functional
 IMPLEMENTATION = "toolkit_shared"
 UNUSED = 2**30
 """The position of padding. It lies after every query, which therefore cannot see it."""
+_CPU_QUERIES = 64
+"""A CPU's kernel computes masked scores too. Blocks of this many queries leave out the keys after them."""
 
 
 @dataclass
@@ -54,16 +56,24 @@ class Pass:
         positions: Tensor,
         windows: Sequence[int | None],
         prompts: slice | None = None,
+        first_slots: Tensor | None = None,
     ) -> None:
-        """`positions` is [sequences, new tokens]. With `prompts`, they fill these groups of `own`."""
+        """`positions` is [sequences, new tokens].
+
+        With `prompts`, the tokens fill these groups of `own`. With `first_slots`, each sequence writes from
+        that slot on. A rejected draft that stays behind is hidden, as its position is after every query's.
+        """
         self._shared, self._own, self._positions, self._windows = shared, own, positions, windows
         self._is_prefill = prompts is not None
-        self._groups = prompts or slice(None)
-        start = 0 if self._is_prefill else own.used
-        self._slots = slice(start, start + positions.shape[1])
-        own.positions[self._groups, self._slots] = positions
-        own.used = max(own.used, self._slots.stop)
-        self.real = (positions.flatten() != UNUSED).nonzero()[:, 0]
+        self._groups = prompts or slice(0, None)
+        sequences, offsets = (positions != UNUSED).nonzero(as_tuple=True)
+        self.real = sequences * positions.shape[1] + offsets
+        self._written_groups = sequences + self._groups.start
+        self._written_slots = offsets if first_slots is None else offsets + first_slots[sequences]
+        own.positions[self._written_groups, self._written_slots] = positions[sequences, offsets]
+        self._end = int(self._written_slots.max()) + 1
+        self._new_slots = slice(own.used, self._end)
+        own.used = max(own.used, self._end)
         self._masks: dict[int | None, Tensor] = {}
         self._layer = 0
 
@@ -89,7 +99,7 @@ class Pass:
             (segment.layers[layer][0][:, :, : segment.used], segment.layers[layer][1][:, :, : segment.used])
             for segment in self._shared
         ]
-        caches.append(self._store(layer, self._padded(keys), self._padded(values)))
+        caches.append(self._store(layer, keys, values))
         # Heads that share their keys are treated as further queries of one head.
         grouped = self._padded(queries).unflatten(1, (keys.shape[1], -1))
         mask = self._mask(self._windows[layer], queries.dtype)
@@ -112,13 +122,13 @@ class Pass:
         own = self._own
         if layer == len(own.layers):
             groups, slots = own.positions.shape
-            # Shorter prompts leave slots unwritten, and a mask does not hide a stray NaN.
-            allocate = Tensor.new_zeros if self._is_prefill else Tensor.new_empty
-            keys, values = (allocate(new, groups, new.shape[1], slots, new.shape[3]) for new in states)
+            keys, values = (new.new_empty(groups, new.shape[1], slots, new.shape[3]) for new in states)
             own.layers.append((keys, values))
         for cache, new in zip(own.layers[layer], states, strict=True):
-            cache[self._groups, :, self._slots] = new
-        keys, values = (cache[self._groups, :, : self._slots.stop] for cache in own.layers[layer])
+            # Shorter sequences leave slots unwritten, and a mask does not hide a stray NaN.
+            cache[:, :, self._new_slots].zero_()
+            cache[self._written_groups, :, self._written_slots] = new[0].transpose(0, 1)
+        keys, values = (cache[self._groups, :, : self._end] for cache in own.layers[layer])
         return keys, values
 
     def _mask(self, window: int | None, dtype: torch.dtype) -> Tensor:
@@ -126,7 +136,7 @@ class Pass:
         if window not in self._masks:
             count = len(self._positions)
             cached = [segment.positions[:, : segment.used] for segment in self._shared]
-            cached.append(self._own.positions[self._groups, : self._slots.stop])
+            cached.append(self._own.positions[self._groups, : self._end])
             keys = torch.cat([each.repeat_interleave(count // len(each), 0) for each in cached], 1)
             distance = self._positions[:, :, None] - keys[:, None]
             hidden = (distance < 0) | (distance >= (window or UNUSED))
@@ -142,12 +152,19 @@ def _attend_fused(queries: Tensor, caches: list[tuple[Tensor, Tensor]], mask: Te
         torch.cat([cache.expand(len(queries), -1, -1, -1) for cache in parts], 2)
         for parts in zip(*caches, strict=True)
     )
-    # The first prompt is the longest, and padding follows the real tokens, so its mask serves all.
-    shared_mask = mask[0, 0].expand(queries.shape[2], -1, -1).flatten(0, 1)
-    attended = functional.scaled_dot_product_attention(
-        queries.flatten(2, 3), keys, values, shared_mask, scale=scale
-    )
-    return attended.unflatten(2, queries.shape[2:4])
+    blocks, length = [], queries.shape[3]
+    for start in range(0, length, size := _CPU_QUERIES if queries.is_cpu else length):
+        block = queries[:, :, :, start : start + size]
+        seen = keys.shape[2] - length + start + block.shape[3]
+        # The first prompt is the longest, and padding follows the real tokens, so its mask serves all.
+        shared_mask = (
+            mask[0, 0, :, start : start + size, :seen].expand(queries.shape[2], -1, -1).flatten(0, 1)
+        )
+        attended = functional.scaled_dot_product_attention(
+            block.flatten(2, 3), keys[:, :, :seen], values[:, :, :seen], shared_mask, scale=scale
+        )
+        blocks.append(attended.unflatten(2, block.shape[2:4]))
+    return torch.cat(blocks, 3)
 
 
 def _attend_by_segment(

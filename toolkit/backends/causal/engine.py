@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from toolkit.backends.causal.attention import IMPLEMENTATION, UNUSED, Pass, Segment, register
+from toolkit.backends.causal.drafts import draft
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.decoding import (
     Hypothesis,
@@ -34,6 +37,20 @@ _PREFILL_TOKENS = {"cpu": 1024, "cuda": 16384}
 _MOST_SEQUENCES = {"cpu": 128, "cuda": 1024}
 _CPU_CACHED_TOKENS = 49152
 """A CPU gains nothing from larger batches, whose prompts differ more in length."""
+_FREE_TOKENS = {"cpu": 64, "cuda": 256}
+"""Up to here, a step's time goes mostly on reading weights and starting operators. Drafts fill the room."""
+
+
+@dataclass
+class _Output:
+    """One of a prompt's outputs, while it is written."""
+
+    prompt: int
+    key: int
+    """Seeds its draws."""
+    ids: Ids = field(default_factory=list)
+    draft: Ids = field(default_factory=list)
+    is_finished: bool = False
 
 
 def supports(model: Any) -> bool:
@@ -106,7 +123,7 @@ class CausalRunner(Runner):
         if len(inputs[0]) > _LONGEST_PROMPT:
             return self.plain.as_finished(inputs, seeds, generation)
         keys = sample_keys(seeds, generation.num_return_sequences).flatten()
-        return self._decode(inputs, upload(keys, self._device), generation)
+        return self._decode(inputs, keys.tolist(), generation)
 
     @torch.inference_mode()
     def likelihoods(self, inputs: Sequence[Ids], choices: Sequence[Sequence[Ids]]) -> list[list[float]]:
@@ -136,46 +153,67 @@ class CausalRunner(Runner):
 
     @torch.inference_mode()
     def _decode(
-        self, inputs: Sequence[Ids], keys: Tensor, generation: Generation
+        self, inputs: Sequence[Ids], keys: Sequence[int], generation: Generation
     ) -> Iterator[tuple[int, list[Hypothesis]]]:
         width, steps = generation.num_return_sequences, generation.max_new_tokens
         shared, logits = self._read(inputs)
         logits = logits.repeat_interleave(width, 0)
-        written: list[Ids] = [[] for _ in keys]
-        own = Segment.empty(len(written), steps - 1, self._device)
-        # `cached` are the sequences that have a place in the caches, and `running` those that go on.
-        cached = running = list(range(len(written)))
-        for step in range(steps):
-            require_finite(logits.amax(-1))
-            if generation.temperature:
-                tokens = draw(logits, keys[running], step, generation.temperature, generation.top_p)
-            else:
-                tokens = logits.argmax(-1)
-            for sequence, token in zip(running, tokens.tolist(), strict=True):
-                written[sequence].append(token)
-            unfinished = {sequence // width for sequence in running}
-            running = [
-                each
-                for each in running
-                if step + 1 < steps and not self._is_finished(written[each], generation.stop)
-            ]
-            for prompt in sorted(unfinished - {sequence // width for sequence in running}):
-                yield (
-                    prompt,
-                    [
-                        until_end(ids, self.plain.ends)
-                        for ids in written[prompt * width : (prompt + 1) * width]
-                    ],
-                )
+        outputs = [_Output(number // width, key) for number, key in enumerate(keys)]
+        own = Segment.empty(len(outputs), steps - 1, self._device)
+        # `cached` are the outputs that have a place in the caches, and `running` those that go on.
+        cached = running = outputs
+        while True:
+            chosen = iter(self._choose(logits, running, generation))
+            for output in running:
+                self._extend(output, list(islice(chosen, len(output.draft) + 1)), generation)
+            unfinished = {output.prompt for output in running}
+            running = [output for output in running if not output.is_finished]
+            for prompt in sorted(unfinished - {output.prompt for output in running}):
+                samples = outputs[prompt * width : (prompt + 1) * width]
+                yield prompt, [until_end(output.ids, self.plain.ends) for output in samples]
             if not running:
                 return
-            cached = _drop_finished(cached, running, width, shared[-1], own)
-            going = set(running)
-            positions = [[len(inputs[each // width]) + step if each in going else UNUSED] for each in cached]
-            forward = Pass(shared, own, upload(torch.tensor(positions), self._device), self._windows)
-            logits = self._run(forward, self._joined([written[each][-1:] for each in running]))
+            spare = _FREE_TOKENS[self._device.type] // len(running) - 1
+            for output in running:
+                most = min(spare, steps - len(output.ids) - 1)
+                output.draft = draft(inputs[output.prompt] + output.ids, most) if most > 0 else []
+            cached = _drop_finished(cached, width, shared[-1], own)
+            logits = self._step(inputs, cached, shared, own)
 
-    def _is_finished(self, ids: Ids, stops: Sequence[str]) -> bool:
+    def _step(
+        self, inputs: Sequence[Ids], outputs: Sequence[_Output], shared: Sequence[Segment], own: Segment
+    ) -> Tensor:
+        """The logits after each unfinished output's last token, and after each token of its draft."""
+        fed = [[] if output.is_finished else output.ids[-1:] + output.draft for output in outputs]
+        slots = [len(output.ids) - 1 for output in outputs]
+        starts = [len(inputs[output.prompt]) + slot for output, slot in zip(outputs, slots, strict=True)]
+        positions = self._positions(starts, [len(ids) for ids in fed])
+        first_slots = upload(torch.tensor(slots), self._device)
+        return self._run(
+            Pass(shared, own, positions, self._windows, first_slots=first_slots), self._joined(fed)
+        )
+
+    def _choose(self, logits: Tensor, outputs: Sequence[_Output], generation: Generation) -> Ids:
+        require_finite(logits.amax(-1))
+        if not generation.temperature:
+            return logits.argmax(-1).tolist()
+        draws = [
+            (each.key, len(each.ids) + ahead) for each in outputs for ahead in range(len(each.draft) + 1)
+        ]
+        keys, steps = upload(torch.tensor(draws), self._device).T
+        return draw(logits, keys, steps[:, None], generation.temperature, generation.top_p).tolist()
+
+    def _extend(self, output: _Output, chosen: Ids, generation: Generation) -> None:
+        """Each token was chosen after the draft's earlier ones, so it counts only if those were right."""
+        for token, guess in zip_longest(chosen, output.draft):
+            output.ids.append(token)
+            output.is_finished = len(output.ids) == generation.max_new_tokens or self._has_ended(
+                output.ids, generation.stop
+            )
+            if output.is_finished or token != guess:
+                return
+
+    def _has_ended(self, ids: Ids, stops: Sequence[str]) -> bool:
         """The whole output is decoded only if its last tokens hold a stop string."""
         if ids[-1] in self.plain.ends:
             return True
@@ -234,14 +272,12 @@ def _common_prefix(rows: Sequence[Ids], leaving: int = 1) -> Ids:
     return list(shared[: min(map(len, rows), default=0) - leaving])
 
 
-def _drop_finished(
-    cached: list[int], running: list[int], width: int, prompts: Segment, own: Segment
-) -> list[int]:
-    """A finished sequence costs only attention, so prompts leave the caches once a quarter of them can."""
-    wanted = {sequence // width for sequence in running}
+def _drop_finished(cached: list[_Output], width: int, prompts: Segment, own: Segment) -> list[_Output]:
+    """A finished output costs only attention, so prompts leave the caches once a quarter of them can."""
+    wanted = {output.prompt for output in cached if not output.is_finished}
     if len(wanted) * width > len(cached) * 3 / 4:
         return cached
-    places = [place for place, sequence in enumerate(cached) if sequence // width in wanted]
+    places = [place for place, output in enumerate(cached) if output.prompt in wanted]
     kept = upload(torch.tensor(places), own.positions.device)
     own.keep(kept)
     prompts.keep(kept[::width] // width)
