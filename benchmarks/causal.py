@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from benchmarks.frame import Figure, Settings, agreement, race, require
+from benchmarks.outputs import best_texts
 from benchmarks.workloads import local_model
 from toolkit.backends.checkpoints import checkpoint_folder
 from toolkit.backends.interface import Backend, Candidate
@@ -124,7 +125,7 @@ def _requests(work: Work, rows: int, turn: int, settings: Settings) -> Requests:
 def _toolkit(backend: Backend, requests: Requests) -> list[str]:
     prompts, choices, generation = requests
     completions = backend.rank(prompts, choices) if choices else backend.generate(prompts, generation)
-    return [each.candidates[0].text.strip() for each in sorted(completions, key=lambda each: each.position)]
+    return [text.strip() for text in best_texts(completions)]
 
 
 def _lm_eval(model: Any, tokens: Tokens, requests: Requests) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from benchmarks.frame import Figure, Settings, agreement, race, require
+from benchmarks.outputs import best_texts
 from benchmarks.peers import Tuned, open_ctranslate2, tune_ctranslate2, tune_generate
 from benchmarks.workloads import first_prompts, local_model
 from toolkit.backends.devices import has_bfloat16
@@ -95,8 +96,7 @@ def best_rate(config: Any, turns: int) -> float:
 
 
 def _ours(engine: Backend, generation: Generation, prompts: Sequence[Prompt]) -> list[str]:
-    completions = sorted(engine.generate(prompts, generation), key=lambda completion: completion.position)
-    return [completion.candidates[0].text for completion in completions]
+    return best_texts(engine.generate(prompts, generation))
 
 
 def _theirs(peer: Tuned, tokens: Tokens, prompts: Sequence[Prompt]) -> list[str]:

@@ -14,8 +14,8 @@ import torch
 
 from benchmarks import countdown
 from benchmarks.frame import Figure, Settings, SkippedError, Timed, agreement, race
+from benchmarks.outputs import best_hypotheses
 from benchmarks.peers import tune_generate
-from toolkit.backends.batching import in_batches
 from toolkit.backends.decoding import Ids
 from toolkit.backends.devices import choose_device, choose_dtype, dtype_name, total_memory
 from toolkit.backends.t5.engine import T5Runner
@@ -118,13 +118,7 @@ def _mean(title: str, figures: Sequence[Figure]) -> Figure:
 
 
 def _decode(engine: T5Runner, inputs: Sequence[Ids], generation: Generation) -> list[Ids]:
-    results = in_batches(
-        [len(ids) for ids in inputs],
-        lambda length: engine.batch_size(length, generation.num_beams, generation.max_new_tokens),
-        lambda rows: engine.as_finished([inputs[row] for row in rows], rows, generation),
-    )
-    written = {row: found[0].ids for row, found, _ in results}
-    return [written[row] for row in range(len(inputs))]
+    return [each.ids for each in best_hypotheses(engine, inputs, generation)]
 
 
 def _free_memory() -> None:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 
 from benchmarks import countdown
+from benchmarks.outputs import best_hypotheses
 from benchmarks.simulated_cuda import SimulatedCuda
-from toolkit.backends.batching import in_batches
 from toolkit.backends.decoding import Hypothesis, Ids
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.backends.t5.profiles import PROFILES
@@ -29,13 +29,8 @@ def count(
 ) -> tuple[Counter[str], list[Hypothesis]]:
     """What one pass over the prompts adds to the device's counts, and each prompt's best output."""
     before = device.counts.copy()
-    results = in_batches(
-        [len(ids) for ids in inputs],
-        lambda _: batch_size,
-        lambda rows: runner.as_finished([inputs[row] for row in rows], rows, generation),
-    )
-    best = {row: found[0] for row, found, _ in results}
-    return device.counts - before, [best[row] for row in range(len(inputs))]
+    best = best_hypotheses(runner, inputs, generation, batch_size)
+    return device.counts - before, best
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from toolkit.core.errors import InputError, ToolkitError
+from toolkit.core.errors import InputError, ToolkitError, first_line
 from toolkit.core.hashing import digest, digest_file
 from toolkit.specs.local_models import TransformersModel
 
@@ -122,8 +122,8 @@ def loading(reference: str) -> Iterator[None]:
                 f"{reference} needs to run its own Python code. If you trust that code, "
                 "put `trust_remote_code: true` in the model's YAML file."
             ) from None
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"{reference} cannot be loaded: {type(error).__name__}: {cause}") from None
+        cause = f"{type(error).__name__}: {first_line(error)}"
+        raise InputError(f"{reference} cannot be loaded: {cause}") from None
 
 
 @contextmanager
@@ -172,7 +172,7 @@ def _download(reference: str, revision: str | None, *patterns: str) -> Path:
     except errors.RepositoryNotFoundError:
         cause = "there is no such folder, and no such public model on huggingface.co"
     except Exception as error:  # the HTTP client's errors share no base with the hub's
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        cause = first_line(error).rstrip(".")
     raise InputError(f"Cannot get {reference}: {cause}. A folder with its files can be named instead.")
 
 

@@ -141,10 +141,8 @@ class GenerateRunner(Runner):
     @contextmanager
     def _evaluating(self, settings: Any) -> Iterator[None]:
         """`generate` fills gaps from the model's settings, so they are swapped. It may be a user's model."""
-        own, training = (
-            self._inner.generation_config,
-            [part for part in self._model.modules() if part.training],
-        )
+        own = self._inner.generation_config
+        training = [part for part in self._model.modules() if part.training]
         self._inner.generation_config = settings
         self._model.eval()
         try:

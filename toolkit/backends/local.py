@@ -36,7 +36,7 @@ from toolkit.backends.t5 import self_check as t5_check
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.backends.weights import load_weights, refuse_if_too_large
 from toolkit.core.console import say
-from toolkit.core.errors import InputError, ToolkitError
+from toolkit.core.errors import InputError, ToolkitError, first_line
 from toolkit.core.hashing import digest
 from toolkit.core.records import Prompt
 from toolkit.core.thinking import answer_start
@@ -221,12 +221,10 @@ class CheckpointBackend(LocalBackend):
             return self._start_engine()
         except ToolkitError:
             raise
+        except MismatchError as error:
+            self._fallback, cause = AFTER_ENGINE_MISMATCH, str(error)
         except Exception as error:  # a new library or an odd card can raise anything, and memory can run out
-            is_mismatch = isinstance(error, MismatchError)
-            self._fallback = AFTER_ENGINE_MISMATCH if is_mismatch else AFTER_ENGINE_ERROR
-            cause = ("" if is_mismatch else f"{type(error).__name__}: ") + str(error).strip().partition("\n")[
-                0
-            ]
+            self._fallback, cause = AFTER_ENGINE_ERROR, f"{type(error).__name__}: {first_line(error)}"
         say(f"The engine failed its self-check, so `generate` runs instead: {cause}", "yellow")
         # An engine rearranges the weights, so they are loaded anew.
         gc.collect()

@@ -34,5 +34,10 @@ def listed(items: Sequence[object], most: int = 8) -> str:
     return ", ".join(f"{item!s:.80}" for item in items[:most]) + more
 
 
+def first_line(error: BaseException) -> str:
+    """Libraries follow the cause with pages of advice."""
+    return str(error).strip().partition("\n")[0]
+
+
 def missing_extra(extra: str, purpose: str) -> InputError:
     return InputError(f"{purpose} needs the '{extra}' extra. In a checkout: pip install '.[{extra}]'")
