@@ -1,3 +1,5 @@
+from functools import cache
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from toolkit.data.examples import load_dataset
 from toolkit.specs.lookup import load_task
 
 
+@cache
 def reader(name, variant=None, protocol="default", **changes):
     task = load_task(name, variant, changes)
     example = load_dataset(task, "sample").examples[0]
@@ -78,6 +81,20 @@ def reader(name, variant=None, protocol="default", **changes):
         ("The answer is 18. If tax were added, the answer would be 20.", "18"),
         ("**Final Answer:**\nJanet makes **$18** in 1 day.", "18"),
         ("#### 1. Eggs\n16 - 7 = 9\n#### 2. Money\n9 * 2 = 18", "18"),
+        ("#### 3 boxes\nEach holds 4 pens, which makes 12.", "12"),
+        ("We count.\n#### Three boxes\nEach holds 4, and 3 * 4 = 12", "12"),
+        ("She sells 9 eggs.\n#### 18 dollars", "18"),
+        ("Of 96, 10 broke.\n#### 86 glasses in 2 boxes", "86"),
+        ("Total: **18**\nShe sells 9 eggs.", "18"),
+        ("9 * 2 = 18\n#### 18 dollars\nShe sold 9 eggs.", "18"),
+        ("Janet makes **$18** a day. She sells 9 eggs for $2 each.", "18"),
+        ("**Janet makes $18.** She sells 9 eggs for $2 each.", "18"),
+        ("**Total:** she makes **$18**.\nShe sells 9 eggs.", "18"),
+        ("She has **16** eggs. 16 - 7 = 9 are left. She sells all 9.", "9"),
+        ("She has **16** eggs and eats 7. So 9 are left.", "9"),
+        ("She has **16** eggs and eats **7**. That leaves 9.", "9"),
+        ("**Cost of 5 apples:** each costs 2.\nThat makes 10.", "10"),
+        ("**Cost of 5 apples**\nEach costs 2.\nThat makes 10.", "10"),
         ("Answer: 16 - 7 = 9 eggs are left. They bring 9 * 2 = 18 dollars.", "18"),
         ("120 / 40 = 3. So she needs 3 hours to read 120 pages.", "3"),
         ("She reads 120 pages. That takes 3 hours for the 120 pages.", "3"),
@@ -121,6 +138,11 @@ def test_every_variant_has_the_same_reader(variant, output, answer):
         ("qnli_rte", "This is **neutral**. Were it 25, we would have a contradiction.", "neutral"),
         ("qnli_rte", "Entailment or neutral? I think neutral.", "neutral"),
         ("qnli_rte", "yes", None),
+        ("qnli_rte", "The premise neither entails nor contradicts the hypothesis.", "neutral"),
+        ("qnli_rte", "The relation is neither contradiction nor entailment.", "neutral"),
+        ("qnli_rte", "It is neither entailment nor neutral.", None),
+        ("qnli_rte", "Neutral: it neither supports nor contradicts it.", "neutral"),
+        ("folio", "The conclusion is neither true nor false.", "Uncertain"),
         ("qp_comment", "The missing number is 5, so it has 1 digit.", "1"),
         ("qqa", "Option 1 is incorrect. Option 2 fits.", "Option 2"),
         ("qqa", "Option 1 is smooth, but Option 2 is correct.", "Option 2"),

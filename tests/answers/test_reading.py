@@ -66,6 +66,10 @@ def test_numbers_compare_by_value(output, gold, default, official):
     assert score(output, gold, "official", type="numeral")[0] == official
 
 
+def test_a_blank_label_is_never_mentioned():
+    assert read("It is good.", labels=["good", " "]).answer == "good"
+
+
 def test_a_label_can_have_aliases():
     spec = {"labels": ["pos", "neg"], "aliases": {"pos": ["positive", "thumbs up"]}}
     assert score("I give it a thumbs up.", "pos", **spec) == (100, 0)
@@ -81,6 +85,7 @@ def test_a_label_can_have_aliases():
         ("**46**", "alone", "46"),
         (r"<think>5?</think>Of 55, \boxed{4\,200} of 9", "stated", r"4\,200"),
         ("46, because 9 were found", "opening", "46"),
+        ("It lost **46**. Only 9 were found.", "bold", "46"),
         ("Of 55, 9 were found. So 46 are lost.", "conclusion", "46"),
         ("Of 55, 9 were found. That leaves 46.", "last", "46"),
         ("5 or 6", "hedged", None),

@@ -78,7 +78,7 @@ def _occurrences(lower: str, labels: Mapping[str, str]) -> Iterator[Mention]:
     """Of each of these texts, as a whole word or number."""
     for wanted, label in labels.items():
         start = lower.find(wanted)
-        while start >= 0:
+        while wanted and start >= 0:
             end = start + len(wanted)
             if _WHOLE_BEFORE.match(lower, start) and _WHOLE_AFTER.match(lower, end):
                 yield Mention(start, end, label)

@@ -15,10 +15,21 @@ from toolkit.core.records import Example
 from toolkit.data.templates import evaluate
 from toolkit.specs.task import Task
 
+
+def _neither(*pairs: tuple[str, str]) -> tuple[str, ...]:
+    return tuple(f"neither {one} nor {other}" for pair in pairs for one, other in (pair, pair[::-1]))
+
+
 USUAL_ALIASES = {
     "entailment": ("entails", "entailed", "entail"),
     "contradiction": ("contradicts", "contradicted", "contradictory", "contradict"),
-    "uncertain": ("unknown", "undetermined", "cannot be determined"),
+    "neutral": _neither(
+        ("entails", "contradicts"),
+        ("entailed", "contradicted"),
+        ("entailment", "contradiction"),
+        ("supports", "contradicts"),
+    ),
+    "uncertain": ("unknown", "undetermined", "cannot be determined", *_neither(("true", "false"))),
 }
 """For labels of these names. A task's own aliases for a label replace them."""
 

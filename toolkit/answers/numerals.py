@@ -1,7 +1,7 @@
 """Answers that are numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from toolkit.answers.interface import Reading
 from toolkit.answers.numbers import number_mentions, word_mentions
@@ -24,6 +24,11 @@ _ASIDE = re.compile(
     r"|this is because|that is because|explanation|let me know|I hope)\b)",
     re.IGNORECASE,
 )
+_HEADING_MARK = re.compile(r"^ *#+ *\Z", re.MULTILINE)
+_NEXT_WORD = re.compile(r"[ -][A-Za-z]")
+_BOLD_HEADING = re.compile(r"[\s#>-]*+\*\*(?:[^*\n]*(?::\*\*|\*\*:)|[^\W\d][^*\n.:]*\*\* *\n)")
+# "Eggs left: **9**" is a step on the way.
+_INTERIM = re.compile(r"(?<!total)(?<!result): [*$]*\Z", re.IGNORECASE)
 _STATED_WORDS = 120
 """How many characters after a statement are searched for number words."""
 _REMEMBERED_MENTIONS = 200
@@ -48,12 +53,11 @@ class NumeralAnswer(ProseAnswer):
         """Beside digits, number words count only where they are stated as the answer."""
         digits = number_mentions(text)
         stated = [(statement.content, statement.content + _STATED_WORDS) for statement in statements]
-        return Prose(
-            text, [*digits, *word_mentions(text, stated if digits else [(0, len(text))])], _same_share
-        )
+        words = word_mentions(text, stated if digits else [(0, len(text))])
+        return Prose(text, _outside_headings(text, [*digits, *words]), _same_share)
 
     def later_steps(self) -> dict[str, Step]:
-        return {"opening": _opening, "conclusion": self._conclusion, "last": self._last}
+        return {"opening": _opening, "bold": _bold, "conclusion": self._conclusion, "last": self._last}
 
     def in_sentence(self, prose: Prose, mentions: Sequence[Mention]) -> Mention:
         """As in "So she needs 3 hours for the 120 pages", a sentence often ends by repeating a given."""
@@ -113,7 +117,36 @@ def _same_share(first: str, second: str) -> bool:
     return first == second or (one is not None and other is not None and other in (one, 100 * one, one / 100))
 
 
+def _outside_headings(text: str, mentions: Iterable[Mention]) -> Iterator[Mention]:
+    """In "#### 3 boxes", 3 is no answer if a later line has a number, unless it repeats the last one."""
+    numbers = sorted(mentions, key=lambda mention: mention.start)
+    last_line = text.rfind("\n", 0, numbers[-1].start) if numbers else 0
+    for previous, number in zip([None, *numbers], numbers, strict=False):
+        follows_mark = _HEADING_MARK.search(text, max(0, number.start - 12), number.start)
+        is_heading = follows_mark and _NEXT_WORD.match(text, number.end) and number.start < last_line
+        if not is_heading or (previous and _value(previous) == _value(number)):
+            yield number
+
+
 def _opening(prose: Prose) -> Mention | None:
     """The output opens with a number that stands apart from its explanation."""
     first = prose.opening()
     return first if first and _EXPLANATION.match(prose.text, first.end) else None
+
+
+def _bold(prose: Prose) -> Mention | None:
+    """The only number in bold, if no equation or conclusion follows."""
+
+    def is_asserted(mention: Mention) -> bool:
+        start = prose.sentence(mention.start)[0]
+        heading = _BOLD_HEADING.match(prose.text, start, start + 120)
+        is_heading = heading and mention.start < heading.end()
+        return not (
+            is_heading or prose.is_subordinate(mention.start) or prose.preceded_by(mention.start, _INTERIM)
+        )
+
+    bold = [mention for mention in prose.direct if prose.is_bold(mention) and is_asserted(mention)]
+    if len(set(map(_value, bold))) != 1:
+        return None
+    later = prose.between(bold[-1].end, len(prose.text))
+    return None if any(prose.is_result(each) or prose.is_concluding(each) for each in later) else bold[-1]
