@@ -111,6 +111,14 @@ def test_a_new_path_never_falls_back_on_the_old_address(cli, server):
     assert server.paths == []
 
 
+def test_nor_does_a_corpus(cli, server):
+    source = f"{{path: facts.json, url: '{server.url}/r.json', sha256: {PINS['sha256']}}}"
+    write("tasks/pinned.yaml", f"extends: entailmentbank_retrieval\ndata: {{sample_corpus: {source}}}")
+    command = "eval", "--task", "pinned", "--model", "bm25", "--split", "sample"
+    assert "needs mine.json" in cli(*command, "--set", "data.sample_corpus.path=mine.json", status=2).err
+    assert server.paths == []
+
+
 def test_a_download_that_is_killed_leaves_nothing_half_done(cli, server):
     pinned(server)
     server.go_on.clear()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -17,7 +18,7 @@ from toolkit.specs.builtin import PREFIX, is_builtin_folder, texts, with_builtin
 from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_document
 from toolkit.specs.metric import Metric
 from toolkit.specs.model import MODEL_KINDS, Model
-from toolkit.specs.overrides import merge, nest
+from toolkit.specs.overrides import merge, nest, nested
 from toolkit.specs.task import Group, ModelStyle, Task
 from toolkit.specs.validation import Layer, merged, place, validate
 
@@ -249,17 +250,13 @@ def _with_defaults(layers: Sequence[Layer], style: ModelStyle) -> Iterator[Layer
 
 
 def _with_own_sources(layer: Layer) -> Layer:
-    """A split with a new path forgets the old one's address, or a missing file would fetch other data."""
-    data = layer.content.get("data")
-    splits = data.get("splits") if isinstance(data, dict) else None
-    if not isinstance(splits, dict):
-        return layer
-    moved = {
-        name: _NO_ADDRESS | source
-        for name, source in splits.items()
-        if isinstance(source, dict) and "path" in source
-    }
-    return Layer(layer.origin, merge(layer.content, {"data": {"splits": moved}}), layer.lines)
+    """A source with a new path forgets the old one's address, or a missing file would fetch other data."""
+    content = layer.content
+    for keys, _ in texts(layer.content):
+        match keys:
+            case ("data", "splits", _, "path") | ("data", "corpus" | "sample_corpus", "path"):
+                content = merge(nested(keys[:-1], _NO_ADDRESS), content)
+    return replace(layer, content=content)
 
 
 def _build(

@@ -1,8 +1,9 @@
 """`--set KEY=VALUE`, and the merging of one spec's values over another's."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, Self
 
 from toolkit.core.errors import InputError
@@ -65,10 +66,9 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
+def nested(keys: Sequence[str], value: Any) -> Any:
+    return {keys[0]: nested(keys[1:], value)} if keys else value
+
+
 def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
-    nested: dict[str, Any] = {}
-    for key, value in dotted.items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        nested = merge(nested, value)
-    return nested
+    return reduce(merge, (nested(key.split("."), value) for key, value in dotted.items()), {})
