@@ -26,6 +26,7 @@ def _own_folders(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TOOLKIT_HOME", str(tmp_path / ".home"))
     monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr(os, "fsync", os.fstat)  # No test cuts the power, so none need wait for the disk.
     for name in ("TOOLKIT_DATA_DIR", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
 
