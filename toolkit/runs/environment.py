@@ -4,6 +4,7 @@ import os
 import platform
 import sys
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -23,6 +24,7 @@ def toolkit_version() -> str:
     return metadata.version("reasoning-toolkit")
 
 
+@cache
 def library_versions() -> dict[str, str]:
     versions = {"toolkit": toolkit_version(), "python": platform.python_version()}
     for name in _LIBRARIES:

@@ -1,7 +1,9 @@
 """Reading YAML: safely, within limits, and with every value still known as it was written."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -86,13 +88,18 @@ for _tag, _pattern in {
 @dataclass(frozen=True)
 class Document:
     path: Path
-    content: dict[str, Any]
-    lines: dict[tuple[str, ...], int]
+    content: Mapping[str, Any]
+    lines: Mapping[tuple[str, ...], int]
     """Where each key stands, by its path of keys."""
 
 
 def read_document(path: Path) -> Document:
-    text = read_text(path, limit=MAX_BYTES)
+    return _parse_document(read_text(path, limit=MAX_BYTES), path)
+
+
+@lru_cache(maxsize=256)
+def _parse_document(text: str, path: Path) -> Document:
+    """A command reads a task's files again for each variant, style, seed and submission."""
     content = parse_yaml(text, str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected keys and values, such as 'description: ...'.")
