@@ -175,7 +175,7 @@ def test_perturbed_outputs_never_meet_the_plain_gold(cli, corpus):
     [
         ("", "lists none"),
         ("swap_option: {}", "Did you mean 'swap_option'"),
-        ("swap_options: {options: text}", "perturbations.swap_options: answer: Field required"),
+        ("swap_options: {options: text}", "perturbations.swap_options: answer: this key is required"),
         ("swap_options: {options: [text, txt], answer: verdict}", "row 0 has no field 'txt'"),
         ("swap_options: {options: text, answer: verdict}", "expected 2 to 2 options"),
         ("swap_options: {options: [text, text], answer: verdict, codes: [0, 1]}", "not among the codes"),

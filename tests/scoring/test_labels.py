@@ -91,8 +91,11 @@ def test_too_few_predictions_are_refused(score):
     ("spec", "message"),
     [
         ("implementation: ruge", "Did you mean 'rouge'"),
-        ("{implementation: recall, parameters: {kk: 3}}", "parameters.kk: unknown. Did you mean 'k'"),
-        ("{implementation: recall, parameters: {k: 0}}", "parameters.k: Input should be greater than 0"),
+        (
+            "{implementation: recall, parameters: {kk: 3}}",
+            "'mine', parameters: kk: unknown key. Did you mean 'k'",
+        ),
+        ("{implementation: recall, parameters: {k: 0}}", "'mine', parameters: k: should be greater than 0"),
         ("implementation: absent.py:f", "no file 'absent.py'"),
         ("implementation: accuracy", "both yield 'accuracy'"),
     ],

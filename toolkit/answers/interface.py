@@ -61,6 +61,8 @@ class AnswerType(ABC):
     """Whether an answer is a single value, which is told apart from the output around it."""
     has_accuracy: ClassVar[bool] = True
     """False if `is_right` would fail good answers too often to be a score."""
+    format_request: ClassVar[str] = ""
+    """What a chat model is told of the answer's form, if the task has no labels, marker or pattern."""
     line_marker: ClassVar[str | None] = None
     """What starts each line of a predictions file whose lines are whole, though they hold separators."""
     other_columns: ClassVar[tuple[str, ...]] = ()
@@ -73,10 +75,9 @@ class AnswerType(ABC):
 
     def locate(self, example: Example, text: str) -> Reading:
         """The same, with how it was found."""
-        answer = self.find(example, text)
-        return Reading(
-            answer, "not found" if answer is None else "whole" if answer == text.strip() else "part"
-        )
+        if (answer := self.find(example, text)) is None:
+            return Reading(None, "not found")
+        return Reading(answer, "whole" if answer == text.strip() else "part")
 
     @property
     def is_official(self) -> bool:
@@ -130,10 +131,8 @@ class AnswerType(ABC):
 
     def marks(self, row: Answered) -> list[Mark]:
         """What a report points out in a row, besides the marks in its outlines."""
-        is_wrong = (
-            self.is_short and row.answer is not None and not self.is_right(row.answer, row.example.gold)
-        )
-        return [Mark(WRONG_ANSWER)] if is_wrong else []
+        is_wrong = row.answer is not None and not self.is_right(row.answer, row.example.gold)
+        return [Mark(WRONG_ANSWER)] if self.is_short and is_wrong else []
 
     def outlines(self, rows: Sequence[Answered]) -> list[Outlines] | None:
         return None

@@ -79,9 +79,8 @@ class LabelAnswer(ProseAnswer):
             names |= dict.fromkeys(aliases.get(label, USUAL_ALIASES.get(label.casefold(), ())), label)
         names |= {label: label for label in labels}
         options = dict(zip(labels, option_texts(self.task, example), strict=False))
-        return Prose(
-            text, label_mentions(text, names, options, check_texts=not self.is_official), operator.eq
-        )
+        mentions = label_mentions(text, names, options, check_texts=not self.is_official)
+        return Prose(text, mentions, operator.eq)
 
     def later_steps(self) -> dict[str, Step]:
         return {
@@ -146,9 +145,8 @@ def _asserted(prose: Prose, mentions: Sequence[Mention]) -> list[Mention]:
 def _called_right(prose: Prose) -> Mention | None:
     end = Mention(len(prose.text), len(prose.text), None)
     for mention, following in reversed([*pairwise([*prose.direct, end])]):
-        if _CALLED_RIGHT.match(prose.text, mention.end, following.start) and not prose.is_subordinate(
-            mention.start
-        ):
+        is_called_right = _CALLED_RIGHT.match(prose.text, mention.end, following.start)
+        if is_called_right and not prose.is_subordinate(mention.start):
             return mention
     return None
 
@@ -176,6 +174,5 @@ def _option_text(prose: Prose) -> Mention | None:
 def _only_introduces(prose: Prose, mention: Mention) -> bool:
     """Whether its sentence sets out the question, or leads up to a calculation."""
     start, end = prose.sentence(mention.start)
-    return bool(_INQUIRY.match(prose.text, start, start + 40)) or prose.text[
-        max(start, end - 8) : end
-    ].rstrip().endswith(":")
+    ending = prose.text[max(start, end - 8) : end].rstrip()
+    return ending.endswith(":") or bool(_INQUIRY.match(prose.text, start, start + 40))

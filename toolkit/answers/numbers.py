@@ -100,9 +100,8 @@ def _in_words(text: str, start: int, end: int) -> Iterator[Mention]:
         words = [_Word(word) for word in _WORD.finditer(text, *phrase.span())]
         for number in text_to_num.find_numbers(words, "en", threshold=0):
             if not number.is_ordinal:
-                yield Mention(
-                    words[number.start].start, words[number.end - 1].end, number.text, indirect=True
-                )
+                first, last = words[number.start], words[number.end - 1]
+                yield Mention(first.start, last.end, number.text, indirect=True)
 
 
 class _Word:

@@ -35,6 +35,7 @@ _REMEMBERED_MENTIONS = 200
 
 
 class NumeralAnswer(ProseAnswer):
+    format_request = 'End your reply with "The answer is" and the number.'
     nouns = "missing number|number (?:that is )?missing"
     phrases = "(?:應|应)(?:該|该)?填入?"
 
@@ -141,9 +142,8 @@ def _bold(prose: Prose) -> Mention | None:
         start = prose.sentence(mention.start)[0]
         heading = _BOLD_HEADING.match(prose.text, start, start + 120)
         is_heading = heading and mention.start < heading.end()
-        return not (
-            is_heading or prose.is_subordinate(mention.start) or prose.preceded_by(mention.start, _INTERIM)
-        )
+        is_interim = prose.preceded_by(mention.start, _INTERIM)
+        return not (is_heading or is_interim or prose.is_subordinate(mention.start))
 
     bold = [mention for mention in prose.direct if prose.is_bold(mention) and is_asserted(mention)]
     if len(set(map(_value, bold))) != 1:

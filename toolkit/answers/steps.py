@@ -93,11 +93,8 @@ class ProseAnswer(AnswerType):
     def _content(self, prose: Prose, statement: Statement) -> Mention | None:
         text, start = prose.text, statement.content
         first = prose.next_mention(start)
-        if (
-            first
-            and first.start < (statement.end or len(text))
-            and _FILLER.fullmatch(text, start, first.start)
-        ):
+        limit = statement.end or len(text)
+        if first and first.start < limit and _FILLER.fullmatch(text, start, first.start):
             return _end_of_calculation(prose, first, statement)
         if statement.form == "phrase":
             return Mention(start, start, None) if _REFUSAL.match(text, start) else None
@@ -116,9 +113,8 @@ def _alone(prose: Prose) -> Mention | None:
         return None
     ends = [*(mention.start for mention in prose.mentions[1:]), len(prose.text)]
     gaps = ((mention.end, end) for mention, end in zip(prose.mentions, ends, strict=True))
-    return (
-        None if any(found["word"] for gap in gaps for found in _WORDS.finditer(prose.text, *gap)) else first
-    )
+    has_prose = any(found["word"] for gap in gaps for found in _WORDS.finditer(prose.text, *gap))
+    return None if has_prose else first
 
 
 def _is_a_menu(prose: Prose) -> bool:

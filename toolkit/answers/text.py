@@ -12,6 +12,8 @@ _AROUND_MARKED = re.compile(r"\A(?:\*\*\s*+)++|\*\*\Z")
 
 
 class TextAnswer(AnswerType):
+    format_request = "Reply with only what is asked for, without an introduction or an explanation."
+
     def find(self, example: Example, text: str) -> str | None:
         text, task = self.after_marker(text), self.task
         if self.is_official:

@@ -65,7 +65,7 @@ def training_examples(
 
 
 def load_corpus(task: Task, split: str, data_dir: Path | None, *, download: bool = True) -> list[str]:
-    if not (source := _corpus_source(task, split)):
+    if not (source := corpus_source(task, split)):
         raise InputError(f"{task.name} has no corpus to retrieve from.")
     facts = read_json(path := obtain_file(task, source, data_dir, download=download))
     if not isinstance(facts, dict) or not all(isinstance(text, str) for text in facts.values()):
@@ -77,7 +77,7 @@ def files_at_hand(task: Task, split: str, data_dir: Path | None) -> list[Path]:
     """Those of a split's own file, its partner in a join and its corpus that need no download."""
     owners = [task, joined_task(task, task.data.join)] if task.data.join else [task]
     found = [find_file(owner, split_source(owner, split), data_dir) for owner in owners]
-    if corpus := _corpus_source(task, split):
+    if corpus := corpus_source(task, split):
         found.append(find_file(task, corpus, data_dir))
     return [path for path in found if path]
 
@@ -100,6 +100,10 @@ def split_source(task: Task, split: str) -> Source:
     if split not in task.data.splits:
         raise InputError(f"{task.name} has no split '{split}'. {did_you_mean(split, task.data.splits)}")
     return task.data.splits[split]
+
+
+def corpus_source(task: Task, split: str) -> Source | None:
+    return task.data.sample_corpus if split == SAMPLE else task.data.corpus
 
 
 def read_split(task: Task, split: str, data_dir: Path | None, download: bool = True) -> DataTable:
@@ -132,10 +136,6 @@ def _expected_columns(task: Task) -> list[str]:
         with task.blaming(f"prompt.{key}"):
             used += variables(getattr(task.prompt, key))
     return list(task.data.fields.values() or used)
-
-
-def _corpus_source(task: Task, split: str) -> Source | None:
-    return task.data.sample_corpus if split == SAMPLE else task.data.corpus
 
 
 def _read_examples(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import Dataset, Example
@@ -13,6 +13,7 @@ from toolkit.core.registry import Registry
 from toolkit.data.examples import fingerprint, written_example
 from toolkit.specs.base import Strict
 from toolkit.specs.task import Task
+from toolkit.specs.validation import Layer, validate
 
 
 class Perturbation(Strict):
@@ -76,11 +77,7 @@ def open_perturbation(task: Task, name: str) -> Perturbation:
         hint = did_you_mean(name, listed) if listed else "Its file lists none under `perturbations`."
         raise InputError(f"{task.name} has no perturbation '{name}'. {hint}")
     with task.blaming(f"perturbations.{name}"):
-        try:
-            return PERTURBATIONS.load(name).model_validate(listed[name])
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+        return validate(PERTURBATIONS.load(name), [Layer("", listed[name])])
 
 
 def perturb(task: Task, dataset: Dataset, name: str | None) -> tuple[Dataset, PerturbationRecord | None]:

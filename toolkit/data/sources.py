@@ -30,7 +30,7 @@ def find_file(task: Task, source: Source, data_dir: Path | None) -> Path | None:
         return folder / source.path
     if (beside := task.locate(source.path)) and beside.is_file():
         return beside
-    if not (source.url or source.hub):
+    if not source.has_address:
         return Path(source.path) if Path(source.path).is_file() else None
     downloaded = _cached(source)
     return downloaded if downloaded.is_file() and is_intact(downloaded, source) else None
@@ -40,7 +40,7 @@ def obtain_file(task: Task, source: Source, data_dir: Path | None, *, download: 
     if found := find_file(task, source, data_dir):
         return found
     cause = source.hint
-    if download and (source.url or source.hub):
+    if download and source.has_address:
         target = _cached(source)
         with FileLock(f"{target.parent}.lock"):
             try:
@@ -49,7 +49,7 @@ def obtain_file(task: Task, source: Source, data_dir: Path | None, *, download: 
                 cause = f"It could not be fetched from {origin(source)} ({_reason(error)})."
     folder = data_folder(data_dir)
     where = f"{folder / source.path}" if folder else f"DIR/{source.path} and pass --data-dir DIR"
-    if not (source.url or source.hub or source.hint) and task.folders:
+    if not (source.has_address or source.hint) and task.folders:
         where = f"{task.folders[0] / source.path}"
     raise MissingDataError(
         f"{task.name} needs {Path(source.path).name}. {cause}".strip() + f" Put it at {where}"
@@ -79,12 +79,13 @@ def _cached(source: Source) -> Path:
 def _download(source: Source, target: Path) -> Path:
     say(f"Fetching {origin(source)}")
     with replacing(target) as partial:
-        if not source.hub:
-            _save_url(str(source.url), partial)
-        elif source.hub.file:
-            _save_hub_file(source.hub, partial)
+        if hub := source.hub:
+            try:
+                (_save_hub_file if hub.file else _save_hub_split)(hub, partial)
+            except ValueError as error:
+                raise InputError(f"The data set {hub.repository}: {error}") from None
         else:
-            _save_hub_split(source.hub, partial)
+            _save_url(str(source.url), partial)
         if not is_intact(partial, source):
             raise OSError("what arrived does not have the pinned checksum")
     return target
@@ -112,18 +113,13 @@ def _save_hub_file(hub: HubSource, partial: Path) -> None:
         )
     except (httpx2.TransportError, huggingface_hub.errors.LocalEntryNotFoundError) as error:
         raise ConnectionError from error
-    except ValueError as error:
-        raise InputError(f"The data set {hub.repository}: {error}") from None
     Path(fetched).replace(partial)
 
 
 def _save_hub_split(hub: HubSource, partial: Path) -> None:
     import datasets
 
-    try:
-        rows = datasets.load_dataset(hub.repository, hub.config, split=hub.split, revision=hub.revision)
-    except ValueError as error:
-        raise InputError(f"The data set {hub.repository}: {error}") from None
+    rows = datasets.load_dataset(hub.repository, hub.config, split=hub.split, revision=hub.revision)
     rows.to_parquet(partial)
 
 

@@ -13,7 +13,7 @@ import yaml
 from pydantic import BaseModel
 
 from toolkit.core.places import home_dir
-from toolkit.data.examples import SAMPLE, fold_count, joined_task, training_split
+from toolkit.data.examples import corpus_source, fold_count, joined_task, training_split
 from toolkit.data.sources import find_file
 from toolkit.specs.base import Spec
 from toolkit.specs.lookup import load_model, load_task
@@ -51,14 +51,12 @@ def open_package(folder: Path) -> tuple[Task, Model]:
 
 class _Packer:
     def __init__(self, system: System[Any]) -> None:
-        task, split = system.task, system.split
+        task, self._split = system.task, system.split
         self.package = Package()
         self._data_dir = system.runtime.data_dir
-        self._is_sample = split == SAMPLE
-        self._needs_data = not system.model.uses_task_prompt or bool(
-            task.prompt and task.prompt.demonstrations.k
-        )
-        self._pool = split if fold_count(task, split) else training_split(split)
+        has_demonstrations = bool(task.prompt and task.prompt.demonstrations.k)
+        self._needs_data = has_demonstrations or not system.model.uses_task_prompt
+        self._pool = self._split if fold_count(task, self._split) else training_split(self._split)
         self._places: dict[Path, str] = {}
 
     def add_spec(self, spec: Spec, name: str | None = None) -> str:
@@ -112,5 +110,5 @@ class _Packer:
 
     def _is_needed(self, source: Source, task: Task) -> bool:
         """The scored rows travel in their blocks, so only the rows to learn from and the corpus count."""
-        corpus = task.data.sample_corpus if self._is_sample else task.data.corpus
-        return self._needs_data and source in (task.data.splits.get(self._pool), corpus)
+        needed = task.data.splits.get(self._pool), corpus_source(task, self._split)
+        return self._needs_data and source in needed

@@ -75,7 +75,7 @@ def evaluate_all(
     if variants and request.variant:
         raise InputError("Give either `variant` or `variants`.")
     references, groups = tasks_and_groups(tasks)
-    results = Results(groups=groups)
+    results, seeds = Results(groups=groups), list(dict.fromkeys(seeds))
 
     plans: list[RunPlan] = []
     for position, model in enumerate(models):
@@ -84,15 +84,13 @@ def evaluate_all(
         given = model if isinstance(model, str | Path) else supply(model)
         own: list[RunPlan] = []
         for reference in references:
+            if str(reference) in results.missing:
+                continue
             try:
-                if reference not in results.missing:
-                    for variant in dict.fromkeys(variants) or [request.variant]:
-                        seeded = [
-                            plan_run(reference, given, variant, seed, request)
-                            for seed in dict.fromkeys(seeds)
-                        ]
-                        check_trainings([plan.record for plan in seeded])
-                        own += seeded
+                for variant in dict.fromkeys(variants) or [request.variant]:
+                    seeded = [plan_run(reference, given, variant, seed, request) for seed in seeds]
+                    check_trainings([plan.record for plan in seeded])
+                    own += seeded
             except MissingDataError as error:
                 if reference in tasks:
                     raise
@@ -135,7 +133,7 @@ def open_run(
     plan: RunPlan, previous: RunPlan | None, *, one_of_several: bool
 ) -> Iterator[tuple[RunPlan, RunWriter]]:
     """The plan as its servers accept it, and the writer of its folder. `previous` ran before it."""
-    if previous and _weights(plan) != _weights(previous):
+    if previous and (plan.model, plan.record.training) != (previous.model, previous.record.training):
         release_backends()
     if one_of_several:
         refuse_changed_weights(plan)
@@ -159,7 +157,3 @@ def _numbered(plan: RunPlan, number: int) -> RunPlan:
     """Two models of one name, such as a/final and b/final, would be averaged like the seeds of one."""
     record = plan.record.model_copy(update={"system": f"{plan.record.system} ({number})"})
     return replace(plan, record=identified(record))
-
-
-def _weights(plan: RunPlan) -> object:
-    return plan.model, plan.record.training

@@ -61,8 +61,7 @@ def plan_run(
         model = model.on_engine(request.engine)
     if request.train and model.is_used_as_is:
         raise InputError(f"--train: {model.name} is used as it is. Name a model that ends in -lora or -ft.")
-    task = with_samples(_task_for(reference, model, variant, request), model, request)
-    metrics = chosen_metrics(task, request.metrics)
+    task, metrics = _task_and_metrics(reference, model, variant, request)
     if request.perturb:  # A mistake in it must not wait for a training.
         open_perturbation(task, request.perturb)
     runtime = request.runtime
@@ -109,14 +108,14 @@ def plan_run(
     return RunPlan(task, model, dataset, metrics, runtime, systems, record, request)
 
 
-def _task_for(reference: str | Path, model: Model, variant: str | None, request: EvalRequest) -> Task:
+def _task_and_metrics(
+    reference: str | Path, model: Model, variant: str | None, request: EvalRequest
+) -> tuple[Task, list[Metric]]:
     """The task as the model was trained on it, or else adapted to its style. Its own decoding wins."""
     changes = model.task_changes | without_beams(request) | request.overrides.task
     if variant and changes.get("variant", variant) != variant:
         raise InputError("--variant and --set variant name different variants. Give only --variant.")
-    task = load_task(reference, variant, changes)
-    chosen_metrics(task, request.metrics)  # A mistake in them must not wait for a model's download.
-    system = system_class(model)
+    task, system = load_task(reference, variant, changes), system_class(model)
     variants = [] if variant or "variant" in changes else system.trained_variants(task, model, request.split)
     if len(variants) > 1:
         raise InputError(
@@ -124,9 +123,11 @@ def _task_for(reference: str | Path, model: Model, variant: str | None, request:
             "Choose one with --variant."
         )
     if variants:
-        return load_task(reference, variants[0], changes)
-    traits = system.traits(model, request.runtime) if task.prompt else None
-    return adapted_task(reference, task, changes, *traits) if traits else task
+        task = load_task(reference, variants[0], changes)
+    metrics = chosen_metrics(task, request.metrics)  # A mistake in them must not wait for a model's download.
+    if task.prompt and not variants and (traits := system.traits(model, request.runtime)):
+        task = adapted_task(reference, task, changes, *traits)
+    return with_samples(task, model, request), metrics
 
 
 def _open(
@@ -162,10 +163,9 @@ def refuse_changed_weights(plan: RunPlan) -> None:
 
 def joint_identity(systems: Iterable[System[Any]]) -> dict[str, Any]:
     """What the folds' systems have in common, and a hash of each thing that differs."""
-    first, *others = (system.identity() for system in systems)
+    identities = [system.identity() for system in systems]
+    by_key = {key: [identity.get(key) for identity in identities] for key in identities[0]}
     return {
-        key: value
-        if all(other.get(key) == value for other in others)
-        else digest([value, *(o.get(key) for o in others)])
-        for key, value in first.items()
+        key: values[0] if all(value == values[0] for value in values) else digest(values)
+        for key, values in by_key.items()
     }

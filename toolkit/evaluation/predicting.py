@@ -16,14 +16,13 @@ from toolkit.core.console import progress, say
 from toolkit.core.errors import InputError, ToolkitError, listed
 from toolkit.core.places import cache_dir
 from toolkit.core.records import Example, Prediction
-from toolkit.distributed.workers import predict_on_workers, shared_block_size
+from toolkit.distributed.workers import Block, predict_on_workers, shared_block_size
 from toolkit.evaluation.planning import RunPlan, joint_identity
 from toolkit.runs.folder import PREDICTIONS, RECORD, read_predictions
 from toolkit.runs.writer import RunWriter, holds_same_run, identified
 from toolkit.specs.lookup import calls_api
 from toolkit.systems.interface import System
 
-Block = Sequence[Example]
 PROVISIONAL = "provisional_rows"
 """The count that marks a row from outside its fixed block, where it may have been rounded otherwise."""
 _MOST_CAUSES = 5

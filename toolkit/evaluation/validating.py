@@ -20,15 +20,8 @@ from toolkit.runs.warnings import about_gold, about_name, about_template
 from toolkit.scoring.measuring import score_predictions
 from toolkit.scoring.registry import metric_keys, uses_model
 from toolkit.specs.documents import read_document
-from toolkit.specs.lookup import (
-    KINDS,
-    Kind,
-    load_group,
-    load_metric,
-    load_model,
-    load_task,
-    spec_names,
-)
+from toolkit.specs.lookup import KINDS, Kind, load_group, load_metric, load_model, load_task, spec_names
+from toolkit.specs.metric import Metric
 from toolkit.specs.task import Task
 
 ROWS = 5_000
@@ -49,23 +42,23 @@ def try_task(task: Task, split: str | None, data_dir: Path | None, rows: int = R
     """Without a `split`, the default one or, if that is yet to be fetched, the sample."""
     for name in task.perturbations or ():
         open_perturbation(task, name)
-    keys = [metric_keys(metric) for metric in chosen_metrics(task)]
+    metrics = chosen_metrics(task)
+    keys = [metric_keys(metric) for metric in metrics]
     known = [key for each in keys for key in each or ()]
     if None not in keys and task.main_metric not in known:
         hint = did_you_mean(task.main_metric, known)
         raise task.mistake("main_metric", f"no metric yields '{task.main_metric}'. {hint}")
     try:
-        return _try_rows(
-            task, load_dataset(task, split, data_dir=data_dir, limit=rows, download=False), data_dir
-        )
+        dataset = load_dataset(task, split, data_dir=data_dir, limit=rows, download=False)
+        return _try_rows(task, dataset, metrics, data_dir)
     except MissingDataError:
         source = split_source(task, task.data.default_split)
-        if split or SAMPLE not in task.data.splits or not (source.url or source.hub or source.hint):
+        if split or SAMPLE not in task.data.splits or not (source.has_address or source.hint):
             raise
-        return _try_rows(task, load_dataset(task, SAMPLE, limit=rows), data_dir)
+        return _try_rows(task, load_dataset(task, SAMPLE, limit=rows), metrics, data_dir)
 
 
-def _try_rows(task: Task, dataset: Dataset, data_dir: Path | None) -> Trial:
+def _try_rows(task: Task, dataset: Dataset, metrics: Sequence[Metric], data_dir: Path | None) -> Trial:
     examples = dataset.examples
     templates = {f"slices.{name}": template for name, template in task.slices.items()}
     if task.prompt and task.prompt.demonstrations.by:
@@ -88,7 +81,7 @@ def _try_rows(task: Task, dataset: Dataset, data_dir: Path | None) -> Trial:
     if task.answer.choose == "likelihood":
         builder.choices(examples[0])
     warnings += _read_targets(task, examples, targets)
-    _score_targets(task, dataset, targets)
+    _score_targets(task, dataset, metrics, targets)
     return Trial(dataset, prompts[0].text(), targets[0], warnings)
 
 
@@ -113,14 +106,14 @@ def _read_targets(task: Task, examples: Sequence[Example], targets: Sequence[str
     return [f"{len(misread):,} targets would be scored as wrong: {misread[0]}"] if misread else []
 
 
-def _score_targets(task: Task, dataset: Dataset, targets: Sequence[str]) -> None:
+def _score_targets(task: Task, dataset: Dataset, metrics: Sequence[Metric], targets: Sequence[str]) -> None:
     """A metric that does not suit the task would otherwise show only once a model has run."""
     examples = dataset.examples[:_SCORED_ROWS]
     scores, _ = score_predictions(
         task,
         examples,
         [Prediction(example.index, "", target) for example, target in zip(examples, targets, strict=False)],
-        metrics=[each for each in chosen_metrics(task) if not (each.runs_user_code or uses_model(each))],
+        metrics=[each for each in metrics if not (each.runs_user_code or uses_model(each))],
         protocol="default",
         runtime=Runtime(),
         whole=dataset.whole,
@@ -138,13 +131,12 @@ def kinds_of(reference: str) -> list[Kind]:
         every = [name for each in names.values() for name in each]
         raise InputError(f"There is no spec or file '{reference}'. {did_you_mean(reference, every)}")
     content = read_document(Path(reference)).content
-    if found := [
-        kind for kind in KINDS if Path(reference).parent.name == kind or content.get("extends") in names[kind]
-    ]:
-        return found[:1]
+    for kind in KINDS:
+        if Path(reference).parent.name == kind or content.get("extends") in names[kind]:
+            return [kind]
     if content.keys() & {"weights", "kind"}:
         return ["models"]
-    return ["metrics"] if content.keys() & {"implementation"} else ["tasks"]
+    return ["metrics"] if "implementation" in content else ["tasks"]
 
 
 def validate_spec(

@@ -1,1 +1,1 @@
-"""From examples to prompts, and from outputs back to answers."""
+"""From examples to prompts."""

@@ -7,16 +7,12 @@ from typing import Any
 
 from toolkit.specs.lookup import load_task
 from toolkit.specs.overrides import nest
-from toolkit.specs.task import Answer, ModelStyle, Prompting, Task
+from toolkit.specs.task import ANSWER_TYPES, Answer, ModelStyle, Prompting, Task
 
 _CHAT_TOKENS = 512
 _THINKING_TOKENS = 8192
 _CONTEXT_SHARE = 4
 """A default cap takes at most a quarter of the context, which leaves the rest to the prompt."""
-_FORMATS = {
-    "numeral": 'End your reply with "The answer is" and the number.',
-    "text": "Reply with only what is asked for, without an introduction or an explanation.",
-}
 _HEADING = re.compile(r"[^{]*?[:：=]|[^{ ]+ [^{ ]+ [^{]*[^{ ]")
 """Fixed words at the start of a line: up to a colon, or at least three."""
 
@@ -51,9 +47,8 @@ def adapted_task(
         defaults["prompt.answer_format"] = task.prompt.answer_format
     elif not is_base and "answer_format" not in prompt.model_fields_set:
         # In the instruction, it leaves the last word to what the task's own template asks for.
-        defaults["prompt.instruction"] = (
-            f"{prompt.instruction} {_literal(_answer_format(task.answer))}".strip()
-        )
+        request = _literal(_answer_format(task.answer))
+        defaults["prompt.instruction"] = f"{prompt.instruction} {request}".strip()
     return load(style)
 
 
@@ -68,7 +63,7 @@ def _answer_format(answer: Answer) -> str:
     labels = f"one of: {', '.join(answer.labels)}" if answer.labels else ""
     if answer.marker:
         return f'End your reply with "{answer.marker}" and {labels or "your answer"}.'
-    return f"Answer with {labels}." if labels else _FORMATS.get(answer.type, "")
+    return f"Answer with {labels}." if labels else ANSWER_TYPES[answer.type].format_request
 
 
 def _next_example(prompt: Prompting) -> list[str]:

@@ -12,7 +12,6 @@ from typing import Any
 
 from toolkit.answers.labels import option_texts
 from toolkit.core.errors import InputError
-from toolkit.core.places import BUILTIN
 from toolkit.core.records import Example
 from toolkit.data.templates import plain_name, render, variables
 from toolkit.specs.lookup import builtin_task
@@ -59,11 +58,9 @@ def _all_shown(prompt: Prompting) -> str:
 
 def _withheld(task: Task, used: set[str]) -> set[str]:
     """What no variant of a built-in task shows, such as the gold's program, is part of its answer."""
-    if not (BUILTIN / "tasks" / f"{task.name}.yaml").exists():
-        return set()
     try:
         usual = builtin_task(task.name)
-    except InputError:  # It is the name of a group.
+    except InputError:  # It is the user's own name, or a group's.
         return set()
     own = {name for name, column in usual.data.fields.items() if task.data.fields.get(name) == column}
     withheld = used & {*own, *(usual.data.join.fields if usual.data.join else ())} - {"id"}

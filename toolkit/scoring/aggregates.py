@@ -52,10 +52,6 @@ class Statistic:
         """The examples that count towards the score."""
         return int(np.count_nonzero(self.rows[:, 1])) if self.kind == "ratio" else len(self.rows)
 
-    @property
-    def is_empty(self) -> bool:
-        return not self.n
-
 
 def _columns(first: ArrayLike, second: ArrayLike) -> Floats:
     return np.column_stack(np.broadcast_arrays(first, second)).astype(np.float64)

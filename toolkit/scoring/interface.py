@@ -68,6 +68,8 @@ class Scorer(Strict):
     """Those for which it means something. None for any."""
     is_bounded: ClassVar[bool] = False
     """Whether each row earns between 0 and 100%, whatever the other rows. Then `check` can stop early."""
+    compares_samples: ClassVar[bool] = False
+    """Whether it scores a row's several samples together, and so means nothing for one."""
     uses_model: ClassVar[bool] = False
     depends_on_protocol: ClassVar[bool] = False
 

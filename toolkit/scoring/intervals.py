@@ -37,9 +37,8 @@ def interval(statistic: Statistic, folds: Integers, value: float) -> tuple[float
 def ratio_variance(earned: Floats, out_of: Floats, folds: Integers, value: float) -> tuple[float, float]:
     """The variance of a ratio when examples are drawn again, and the effective number of examples."""
     weights = ratio_weights(out_of, folds)
-    return float(np.sum((weights * (earned - value * out_of)) ** 2)), float(
-        1 / np.sum((weights * out_of) ** 2)
-    )
+    variance = np.sum((weights * (earned - value * out_of)) ** 2)
+    return float(variance), float(1 / np.sum((weights * out_of) ** 2))
 
 
 def bootstrap_variance(score: Callable[[Integers], Floats], counts: Integers) -> float:

@@ -1,6 +1,7 @@
 """From predictions to scores."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.scoring.aggregates import Statistic
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
-from toolkit.scoring.metrics.votes import Votes, votes_metric
+from toolkit.scoring.metrics.votes import votes_metric
 from toolkit.scoring.registry import metric_keys, open_metric, signature, type_mismatch
 from toolkit.scoring.samples import Readings, by_sample, read_samples
 from toolkit.scoring.scores import Scores, if_different
@@ -69,7 +70,8 @@ def score_predictions(
         ]
 
     samples = inputs(protocol, readings)
-    official = _Official(samples, inputs("official")) if protocol != "official" else None
+    official = [] if protocol == "official" else inputs("official")
+    is_judged_alike = all(map(_judges_alike, samples, official))
     scores = Scores(
         unreadable_answers=sum(each.answers.count(None) for each in samples), samples=len(samples)
     )
@@ -91,11 +93,13 @@ def score_predictions(
             scores.missing[metric.name] = str(error)
             continue
         by_key |= measured
-        if official and not metric.runs_user_code:
-            official_by_key |= official.measure(scorer)
-        scores.signatures |= dict.fromkeys(
-            measured, signature(metric, protocol, has_options=bool(task.answer.options))
-        )
+        # Samples that are all wrong under both protocols may still vote together under only one.
+        can_differ = scorer.depends_on_protocol or scorer.compares_samples or not is_judged_alike
+        if official and can_differ and not metric.runs_user_code:
+            with suppress(MetricUnavailableError):
+                official_by_key |= _measure(scorer, official)
+        signed = signature(metric, protocol, has_options=bool(task.answer.options))
+        scores.signatures |= dict.fromkeys(measured, signed)
         if not metric.higher_is_better:
             scores.lower_is_better += measured
 
@@ -110,29 +114,12 @@ def score_predictions(
     return scores, statistics
 
 
-class _Official:
-    """Scores under the official protocol, computed only where they can differ from ours."""
-
-    def __init__(self, ours: Sequence[Inputs], official: Sequence[Inputs]) -> None:
-        self._samples = official
-        self._is_alike = all(map(self._judges_alike, ours, official))
-
-    @staticmethod
-    def _judges_alike(ours: Inputs, official: Inputs) -> bool:
-        one, other = (answer_type(each.task, each.protocol) for each in (ours, official))
-        return ours.answers == official.answers and all(
-            answer is None or one.is_right(answer, gold) == other.is_right(answer, gold)
-            for answer, gold in set(zip(ours.answers, ours.golds(), strict=True))
-        )
-
-    def measure(self, scorer: Scorer) -> dict[str, Statistic]:
-        # Samples that are all wrong can still be pooled otherwise.
-        if self._is_alike and not scorer.depends_on_protocol and not isinstance(scorer, Votes):
-            return {}
-        try:
-            return _measure(scorer, self._samples)
-        except MetricUnavailableError:
-            return {}
+def _judges_alike(ours: Inputs, official: Inputs) -> bool:
+    one, other = (answer_type(each.task, each.protocol) for each in (ours, official))
+    return ours.answers == official.answers and all(
+        answer is None or one.is_right(answer, gold) == other.is_right(answer, gold)
+        for answer, gold in set(zip(ours.answers, ours.golds(), strict=True))
+    )
 
 
 def _notes(samples: Sequence[Inputs]) -> list[str]:
@@ -158,7 +145,7 @@ def _in_order(examples: Sequence[Example], predictions: Sequence[Prediction]) ->
 
 
 def _measure(scorer: Scorer, samples: Sequence[Inputs]) -> dict[str, Statistic]:
-    measured = {key: found for key, found in scorer.measure_samples(samples).items() if not found.is_empty}
+    measured = {key: found for key, found in scorer.measure_samples(samples).items() if found.n}
     if not measured:
         raise MetricUnavailableError("It applies to none of these examples.")
     for key, statistic in measured.items():

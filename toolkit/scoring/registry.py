@@ -1,43 +1,24 @@
 """From a metric's spec to its implementation, and what can be known of it without computing it."""
 
 import json
-from pkgutil import resolve_name
-
-from pydantic import ValidationError
 
 from toolkit.answers import reading as answers
-from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.records import ScoringProtocol
-from toolkit.core.registry import Registry
 from toolkit.scoring.interface import Scorer
+from toolkit.scoring.metrics.external import open_external
+from toolkit.specs.metric import METRICS as METRICS
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import ANSWER_TYPES
-
-METRICS: Registry[type[Scorer]] = Registry("toolkit.metrics", "implementation")
+from toolkit.specs.validation import Layer, validate
 
 
 def open_metric(metric: Metric) -> Scorer:
     """Check the implementation and its parameters. Loads no model and runs no user's code."""
     if metric.runs_user_code:
-        return resolve_name("toolkit.scoring.metrics.external:open_external")(metric)
-    if metric.implementation not in METRICS:
-        hint = did_you_mean(metric.implementation, METRICS)
-        raise InputError(
-            f"Metric '{metric.name}': there is no implementation '{metric.implementation}'. {hint}"
-        )
-    scorer = METRICS[metric.implementation]
-    try:
-        return scorer.model_validate(metric.parameters, context={"folders": metric.folders})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(["parameters", *map(str, problem["loc"])])
-        is_unknown = problem["type"] == "extra_forbidden"
-        cause = (
-            f"unknown. {did_you_mean(str(problem['loc'][0]), scorer.model_fields)}"
-            if is_unknown
-            else f"{problem['msg'].removeprefix('Value error, ')}."
-        )
-        raise InputError(f"Metric '{metric.name}', {place}: {cause}") from None
+        return open_external(metric)
+    with metric.blaming("implementation"):
+        scorer = METRICS.load(metric.implementation)
+    return validate(scorer, [Layer(f"Metric '{metric.name}', parameters", metric.parameters)], metric.folders)
 
 
 def metric_keys(metric: Metric) -> tuple[str, ...] | None:
@@ -51,8 +32,8 @@ def type_mismatch(metric: Metric, answer_type: str) -> str | None:
     if scorer.suits(answer_type):
         return None
     needed = scorer.answer_types or filter(scorer.suits, ANSWER_TYPES)
-    # `votes` suits any answer, but is for runs with several samples.
-    suited = [name for name in METRICS if name != "votes" and METRICS[name].suits(answer_type)]
+    for_one_sample = (name for name in METRICS if not METRICS[name].compares_samples)
+    suited = [name for name in for_one_sample if METRICS[name].suits(answer_type)]
     return (
         f"It scores answers of type {' or '.join(needed)}, and this task's are of type {answer_type}. "
         f"Choose among {', '.join(suited)}, or set answer.type, or list the classes under answer.labels."

@@ -68,11 +68,7 @@ class Statistics:
         chosen = np.arange(len(self))[np.asarray(rows)] if np.size(rows) else np.arange(0)
         is_whole = np.array_equal(chosen, np.arange(len(self)))
         parts = {key: Statistic(whole.kind, whole.rows[chosen]) for key, whole in self.by_key.items()}
-        kept = {
-            key: part
-            for key, part in parts.items()
-            if not part.is_empty and (is_whole or part.kind != "jackknife")
-        }
+        kept = {key: part for key, part in parts.items() if part.n and (is_whole or part.kind != "jackknife")}
         return type(self)(self.indices[chosen], self.folds[chosen], kept)
 
     def save(self, path: Path) -> None:
@@ -107,11 +103,8 @@ class Statistics:
                     for place, rows in enumerate(saved["rows"])
                 )
                 found = zip(saved["keys"].tolist(), saved["kinds"].tolist(), whole, strict=True)
-                loaded = cls(
-                    saved["indices"],
-                    saved["folds"],
-                    {key: Statistic(kind, rows) for key, kind, rows in found},
-                )
+                by_key = {key: Statistic(kind, rows) for key, kind, rows in found}
+                loaded = cls(saved["indices"], saved["folds"], by_key)
             loaded._check()
         except (OSError, ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(

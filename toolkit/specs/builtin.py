@@ -9,10 +9,16 @@ from toolkit.core.places import BUILTIN
 
 PREFIX = "builtin:"
 """Before a name, it passes over the user's files."""
+SUFFIXES = (".yaml", ".yml")
+_FOLDERS = [(BUILTIN / kind).resolve() for kind in ("tasks", "models", "metrics")]
+
+
+def spec_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if file.suffix.lower() in SUFFIXES)
 
 
 def is_builtin_folder(folder: Path) -> bool:
-    return folder.resolve() in [(BUILTIN / kind).resolve() for kind in ("tasks", "models", "metrics")]
+    return folder.resolve() in _FOLDERS
 
 
 @cache
@@ -22,14 +28,12 @@ def builtin_files(kind: str) -> dict[str, Path]:
 
 
 def is_builtin_name(kind: str, name: str) -> bool:
-    return any(file.stem == name for file in (BUILTIN / kind).glob("*.yaml"))
+    return any(file.stem == name for file in spec_files(BUILTIN / kind))
 
 
 def is_hidden(kind: str, name: str) -> bool:
     """Whether a file in the working folder takes a built-in name."""
-    is_taken = any(
-        file.stem == name and file.suffix.lower() in (".yaml", ".yml") for file in Path(kind).glob("*")
-    )
+    is_taken = any(file.stem == name for file in spec_files(Path(kind)))
     return is_taken and is_builtin_name(kind, name) and not is_builtin_folder(Path(kind))
 
 

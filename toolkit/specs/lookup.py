@@ -11,12 +11,11 @@ from typing import Any, Literal, TypeVar
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import read_text
 from toolkit.core.places import BUILTIN
-from toolkit.core.registry import Registry
 from toolkit.specs.api_models import shutdown_advice
 from toolkit.specs.base import Spec
-from toolkit.specs.builtin import PREFIX, is_builtin_folder, texts, with_builtin_metrics
+from toolkit.specs.builtin import PREFIX, SUFFIXES, is_builtin_folder, spec_files, texts, with_builtin_metrics
 from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_document
-from toolkit.specs.metric import Metric
+from toolkit.specs.metric import METRICS, Metric
 from toolkit.specs.model import MODEL_KINDS, Model
 from toolkit.specs.overrides import merge, nest, nested
 from toolkit.specs.task import Group, ModelStyle, Task
@@ -25,15 +24,13 @@ from toolkit.specs.validation import Layer, merged, place, validate
 Kind = Literal["tasks", "models", "metrics"]
 KINDS: tuple[Kind, ...] = ("tasks", "models", "metrics")
 AnySpec = TypeVar("AnySpec", bound=Spec)
-SUFFIXES = (".yaml", ".yml")
 _NONE: Mapping[str, Any] = MappingProxyType({})
-_METRICS: Registry[Any] = Registry("toolkit.metrics", "metric")
 _NO_ADDRESS = {"url": None, "hub": None, "sha256": None, "git_blob": None, "hint": ""}
 
 
 def spec_names(kind: Kind) -> list[str]:
     """Built-in names and the user's own. Files that start with `_` are only there to be extended."""
-    files = (file for folder in _folders(kind) for file in _spec_files(folder))
+    files = (file for folder in _folders(kind) for file in spec_files(folder))
     return sorted({file.stem for file in files if not file.name.startswith("_")})
 
 
@@ -72,7 +69,7 @@ def load_task(
 
 def builtin_task(name: str, variant: str | None = None) -> Task:
     """A task as it is shipped, whatever files the user has."""
-    shipped = {file.stem: file for file in _spec_files(BUILTIN / "tasks")}
+    shipped = {file.stem: file for file in spec_files(BUILTIN / "tasks")}
     if name not in shipped:
         raise InputError(f"There is no built-in task '{name}'. {did_you_mean(name, shipped)}")
     return load_task(shipped[name], variant)
@@ -101,7 +98,7 @@ def load_tasks(reference: str | Path) -> list[Task]:
 
 def load_metric(reference: str | Path) -> Metric:
     """A YAML file, or else a registered implementation with its default parameters."""
-    if (name := str(reference)) not in spec_names("metrics") and name in _METRICS:
+    if (name := str(reference)) not in spec_names("metrics") and name in METRICS:
         return Metric(name=name, implementation=name)
     documents = _lineage("metrics", find_spec("metrics", reference))
     return _build(Metric, documents, _layers(documents))
@@ -119,7 +116,7 @@ def load_model(reference: str | Path, overrides: Mapping[str, Any] = _NONE) -> M
         raise InputError(
             f"{place(('kind',), layers)}: unknown kind '{kind}'. {did_you_mean(kind, MODEL_KINDS)}"
         )
-    model = _build(MODEL_KINDS[kind], documents, layers, overrides)
+    model = _build(MODEL_KINDS[kind], documents, [*layers, Layer("--set", nest(overrides))])
     if model.is_builtin or str(reference).startswith("hf:"):
         _refuse_hidden_hub_ids(reference, merged(layers), nest(overrides))
     return model
@@ -182,10 +179,6 @@ def _folders(kind: Kind) -> list[Path]:
     return [Path(kind), BUILTIN / kind]
 
 
-def _spec_files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("*") if file.suffix.lower() in SUFFIXES)
-
-
 def _find(kind: Kind, reference: str, folders: Sequence[Path], start: Path, skip: Path | None = None) -> Path:
     if Path(reference).suffix.lower() in SUFFIXES:
         if not (path := start / Path(reference).expanduser()).is_file():
@@ -194,7 +187,7 @@ def _find(kind: Kind, reference: str, folders: Sequence[Path], start: Path, skip
     if reference.startswith(PREFIX):
         reference, folders = reference.removeprefix(PREFIX), [BUILTIN / kind]
     for folder in folders:
-        for file in _spec_files(folder):
+        for file in spec_files(folder):
             if file.stem == reference and file.resolve() != skip:
                 return file
     hint = did_you_mean(reference, spec_names(kind))
@@ -224,7 +217,7 @@ def _lineage(kind: Kind, path: Path) -> list[Document]:
 def _layers(documents: Sequence[Document]) -> list[Layer]:
     layers = []
     for document in documents:
-        content = {"name": document.path.stem} | document.content
+        content = {"name": document.path.stem, **document.content}
         content.pop("extends", None)
         if is_builtin_folder(document.path.parent):
             content = with_builtin_metrics(content)
@@ -259,12 +252,6 @@ def _with_own_sources(layer: Layer) -> Layer:
     return replace(layer, content=content)
 
 
-def _build(
-    schema: type[AnySpec],
-    documents: Sequence[Document],
-    layers: Sequence[Layer],
-    overrides: Mapping[str, Any] = _NONE,
-) -> AnySpec:
-    files = tuple(document.path.resolve() for document in reversed(documents))
-    folders = tuple(dict.fromkeys(file.parent for file in files))
-    return validate(schema, [*layers, Layer("--set", {**nest(overrides), "folders": folders})], folders)
+def _build(schema: type[AnySpec], documents: Sequence[Document], layers: Sequence[Layer]) -> AnySpec:
+    folders = tuple(dict.fromkeys(document.path.resolve().parent for document in reversed(documents)))
+    return validate(schema, [*layers, Layer("", {"folders": folders})], folders)

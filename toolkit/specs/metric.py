@@ -4,7 +4,11 @@ from typing import Any, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
+from toolkit.core.registry import Registry
 from toolkit.specs.base import Spec
+
+METRICS: Registry[Any] = Registry("toolkit.metrics", "implementation")
+"""Subclasses of `toolkit.scoring.interface.Scorer`."""
 
 
 class Metric(Spec):

@@ -70,12 +70,12 @@ class Request:
             flag = f"--{_REPEATED_FLAGS.get(name, name).replace('_', '-')}"
             if isinstance(value, Mapping):
                 value = [f"{key}={to_json(inner, fallback=str).decode()}" for key, inner in value.items()]
+            elif name == "labels" and value is not None:
+                value = ",".join(value)
             if value is True:
                 words.append(flag)
             elif value is not None and value is not False:
-                values = (
-                    [",".join(value)] if name == "labels" else value if name in _REPEATED_FLAGS else [value]
-                )
+                values = value if name in _REPEATED_FLAGS else [value]
                 words += [word for each in values for word in (flag, str(each))]
         return shlex.join(words)
 

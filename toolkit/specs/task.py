@@ -52,6 +52,10 @@ class Source(Strict):
     hint: str = ""
     """How to get a file that cannot be downloaded."""
 
+    @property
+    def has_address(self) -> bool:
+        return bool(self.url or self.hub)
+
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: Any) -> Any:

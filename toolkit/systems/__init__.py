@@ -1,1 +1,1 @@
-"""What turns examples into predictions: prompted models, retrievers and proof systems."""
+"""What turns examples into predictions: the interface, and the system that prompts a text model."""

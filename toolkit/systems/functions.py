@@ -85,9 +85,8 @@ class FunctionBackend(Backend):
         )
         while batch := list(islice(requests, model.batch_size or 1)):
             inputs, seeds = map(list, zip(*batch, strict=True))
-            offered = {"generation": generation} | (
-                {"seeds": seeds} if model.batch_size else {"seed": seeds[0]}
-            )
+            seeding = {"seeds": seeds} if model.batch_size else {"seed": seeds[0]}
+            offered = {"generation": generation, **seeding}
             settings = {name: value for name, value in offered.items() if name in named}
             if model.batch_size:
                 yield from map(_text, _one_each(model.function(inputs, **settings), len(batch)))

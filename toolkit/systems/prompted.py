@@ -78,9 +78,7 @@ class PromptedSystem(System[Text]):
         fitted = self._prompts(examples)
         prompts = [each.prompt for each in fitted]
         if self.task.answer.choose == "likelihood":
-            completions = self._backend.rank(
-                prompts, [self._builder.choices(example) for example in examples]
-            )
+            completions = self._backend.rank(prompts, list(map(self._builder.choices, examples)))
         else:
             completions = self._backend.generate(prompts, self.task.generation)
         for completion in completions:

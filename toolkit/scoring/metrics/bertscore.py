@@ -34,9 +34,8 @@ class BertScore(ModelScorer):
         """Extending a built-in metric inherits its baseline, which would rescale another model wrongly."""
         name, layer = _BASELINES.get(self.baseline[2], (None, self.layer))
         is_copy = Path(self.model).exists() or self.model.startswith((".", "/", "~"))
-        if layer != self.layer or not (
-            is_copy or name in (None, self.checkpoint().weights.rpartition("/")[2])
-        ):
+        is_same_model = is_copy or name in (None, self.checkpoint().weights.rpartition("/")[2])
+        if layer != self.layer or not is_same_model:
             raise ValueError(
                 f"the baseline is that of {name} at layer {layer}. Give this model's own layer and baseline, "
                 "or the baseline [0, 0, 0] for no rescaling"

@@ -25,12 +25,11 @@ _JACKKNIFE_BLOCKS = 20
 
 
 def open_external(metric: Metric) -> Scorer:
-    source, _, name = metric.implementation.rpartition(":")
     if metric.implementation.startswith("evaluate:"):
         name = metric.implementation.removeprefix("evaluate:")
-        return _Evaluate(
-            metric=metric, target=name, file=metric.locate(name) if name.endswith(".py") else None
-        )
+        script = metric.locate(name) if name.endswith(".py") else None
+        return _Evaluate(metric=metric, target=name, file=script)
+    source, _, name = metric.implementation.rpartition(":")
     file = metric.locate(f"{source.removesuffix('.py')}.py")
     if source.endswith(".py") and file is None:
         raise InputError(f"Metric '{metric.name}': there is no file '{source}' beside its YAML file.")
@@ -71,8 +70,13 @@ class _External(Scorer):
             settings |= {"implementation": name, "code": digest_file(self.file)[:12]}
         return settings
 
-    def checked_scale(self, measured: dict[str, Statistic]) -> dict[str, Statistic]:
+    def compute(self, inputs: Inputs) -> dict[str, Statistic]:
+        raise NotImplementedError
+
+    def measure(self, inputs: Inputs) -> dict[str, Statistic]:
         """Results are taken for fractions, so one in points would come out 100 times too high."""
+        with _foreign_code():
+            measured = self.compute(inputs)
         for key, statistic in measured.items():
             earned, out_of = statistic.rows.sum(axis=0)
             if "scale" not in self.metric.model_fields_set and abs(earned) > out_of * (1 + 1e-6):
@@ -91,31 +95,24 @@ class _External(Scorer):
     def mean(self, values: Sequence[Any]) -> Statistic:
         """None leaves an example out."""
         numbers = np.array([0 if value is None else value for value in values], dtype=np.float64)
-        return Statistic.mean(
-            numbers * (self.metric.scale / PERCENT), [value is not None for value in values]
-        )
+        counted = [value is not None for value in values]
+        return Statistic.mean(numbers * (self.metric.scale / PERCENT), counted)
 
 
 class _Function(_External):
     """Called with each answer and its gold, and with `output` and `fields` if it names them."""
 
-    def measure(self, inputs: Inputs) -> dict[str, Statistic]:
-        with _foreign_code():
-            function = self._load()
-            wanted = inspect.signature(function).parameters.keys() & {"output", "fields"}
-            results = []
-            for example, prediction, answer in zip(
-                inputs.examples, inputs.predictions, inputs.texts(), strict=True
-            ):
-                offered = {"output": prediction.output, "fields": example.fields}
-                result = function(
-                    answer, example.gold, **{name: offered[name] for name in wanted}, **self.metric.parameters
-                )
-                results.append(self._by_key(result, example.index))
+    def compute(self, inputs: Inputs) -> dict[str, Statistic]:
+        function, results = self._load(), []
+        wanted = inspect.signature(function).parameters.keys() & {"output", "fields"}
+        rows = zip(inputs.examples, inputs.predictions, inputs.texts(), strict=True)
+        for example, prediction, answer in rows:
+            offered = {"output": prediction.output, "fields": example.fields}
+            extras = {name: offered[name] for name in wanted}
+            result = function(answer, example.gold, **extras, **self.metric.parameters)
+            results.append(self._by_key(result, example.index))
         found = list(dict.fromkeys(key for result in results for key in result))
-        return self.checked_scale(
-            {key: self.mean([result.get(key) for result in results]) for key in self.chosen(found)}
-        )
+        return {key: self.mean([result.get(key) for result in results]) for key in self.chosen(found)}
 
     def settings(self) -> dict[str, Any]:
         # Only once it has been imported: asking about a metric runs none of its code.
@@ -134,11 +131,8 @@ class _Function(_External):
 
     def _by_key(self, result: Any, row: int) -> dict[str, Any]:
         only_key = self.metric.keys[0] if self.metric.keys else self.metric.name
-        named = (
-            {str(key): value for key, value in result.items()}
-            if isinstance(result, Mapping)
-            else {only_key: result}
-        )
+        results = result if isinstance(result, Mapping) else {only_key: result}
+        named = {str(key): value for key, value in results.items()}
         for key, value in named.items():
             if value is not None and not (_is_number(value) and math.isfinite(value)):
                 raise MetricUnavailableError(f"For row {row}, '{key}' is {value!r:.60}, not a finite number.")
@@ -148,35 +142,29 @@ class _Function(_External):
 class _Evaluate(_External):
     """Its keys start with the metric's name, so that they are not taken for the built-in ones."""
 
-    def measure(self, inputs: Inputs) -> dict[str, Statistic]:
+    def compute(self, inputs: Inputs) -> dict[str, Statistic]:
         if find_spec("evaluate") is None:
             raise MetricUnavailableError(str(missing_extra("evaluate", "It")))
-        predictions, references = (
-            np.array(inputs.texts(), dtype=object),
-            np.array(inputs.golds(), dtype=object),
-        )
-        with _foreign_code():
-            import evaluate
+        import evaluate
 
-            parameters = dict(self.metric.parameters)
-            options = {
-                name: parameters.pop(name) for name in ("config_name", "revision") if name in parameters
-            }
-            module = evaluate.load(str(self.file or self.target), keep_in_memory=True, **options)
+        predictions, references = (np.array(each, dtype=object) for each in (inputs.texts(), inputs.golds()))
+        parameters = dict(self.metric.parameters)
+        options = {name: parameters.pop(name) for name in ("config_name", "revision") if name in parameters}
+        module = evaluate.load(str(self.file or self.target), keep_in_memory=True, **options)
 
-            def compute(rows: Any) -> dict[str, Any]:
-                results = module.compute(
-                    predictions=predictions[rows].tolist(), references=references[rows].tolist(), **parameters
-                )
-                return {self._key(name): value for name, value in results.items()}
+        def on_rows(rows: Any) -> dict[str, Any]:
+            results = module.compute(
+                predictions=predictions[rows].tolist(), references=references[rows].tolist(), **parameters
+            )
+            return {self._key(name): value for name, value in results.items()}
 
-            return self.checked_scale(self._statistics(compute, len(predictions)))
+        return self._statistics(on_rows, len(predictions))
 
     def _key(self, result: str) -> str:
         return self.metric.name if result in (self.metric.name, "score") else f"{self.metric.name}_{result}"
 
-    def _statistics(self, compute: Callable[[Any], dict[str, Any]], n: int) -> dict[str, Statistic]:
-        whole = compute(slice(None))
+    def _statistics(self, on_rows: Callable[[Any], dict[str, Any]], n: int) -> dict[str, Statistic]:
+        whole = on_rows(slice(None))
         totals = [key for key, value in whole.items() if _is_number(value)]
         # Beside a total, a list as long as the data may be something else, such as BLEU's four precisions.
         lists = [
@@ -187,10 +175,9 @@ class _Evaluate(_External):
         ]
         keys = self.chosen(totals + lists)
         blocks = min(n, _JACKKNIFE_BLOCKS)
-        needs_blocks = blocks > 1 and any(key in totals for key in keys)
-        parts = (
-            [compute(np.arange(n) % blocks != block) for block in range(blocks)] if needs_blocks else [whole]
-        )
+        parts = [whole]
+        if blocks > 1 and any(key in totals for key in keys):
+            parts = [on_rows(np.arange(n) % blocks != block) for block in range(blocks)]
         return {
             key: self._jackknife(whole[key], [part[key] for part in parts], n)
             if key in totals

@@ -47,15 +47,14 @@ class ModelScorer(Scorer):
         return self._network
 
     def checkpoint(self) -> TransformersModel:
-        weights, _, revision = (
-            (self.model, "", "") if Path(self.model).is_dir() else self.model.partition("@")
-        )
+        if Path(self.model).is_dir():
+            return TransformersModel(weights=self.model)
+        weights, _, revision = self.model.partition("@")
         return TransformersModel(weights=weights, revision=revision or None)
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | (
-            {"model": weights_identity(self.model)} if Path(self.model).is_dir() else {}
-        )
+        by_content = {"model": weights_identity(self.model)} if Path(self.model).is_dir() else {}
+        return super().settings() | by_content
 
     def load(self, pairs: Sequence[Pair], runtime: Runtime) -> ScorePairs:
         """The function that scores any of these pairs. Called only if some are not in the cache."""

@@ -92,10 +92,8 @@ class TokenEncoder(_Network):
 
     def tokenize(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
         """With the start and end tokens."""
-        return [
-            tuple(ids)
-            for ids in self.tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS)["input_ids"]
-        ]
+        encoded = self.tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS)
+        return [tuple(ids) for ids in encoded["input_ids"]]
 
     def refuse_unreadable(self, references: Sequence[str]) -> None:
         """Unknown tokens all match one another, so unrelated texts would pass for the same."""

@@ -17,6 +17,7 @@ class Votes(Scorer):
     """Whether the most frequent answer is right, and whether any is."""
 
     is_bounded = True
+    compares_samples = True
 
     k: PositiveInt = 1
     """The samples of each row."""
