@@ -1,7 +1,7 @@
 """ROUGE as the NumHG organisers compute it, and as the YNU-HPCC paper does."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -43,9 +43,8 @@ def _check_scripts(inputs: Inputs) -> None:
             f"{cause}, so it would misjudge the references in a non-Latin script: {sum(foreign):,}, such as "
             f"{inputs.golds()[foreign.index(True)]!r:.60}. --protocol official scores them all the same."
         )
-    if pairs := sum(
-        known or is_other_script(text) for known, text in zip(foreign, inputs.texts(), strict=True)
-    ):
+    rows = zip(foreign, inputs.texts(), strict=True)
+    if pairs := sum(is_foreign or is_other_script(text) for is_foreign, text in rows):
         inputs.notes.append(f"{cause}. Pairs that it underrates for their non-Latin script: {pairs:,}.")
 
 
@@ -63,8 +62,11 @@ def score_pair(reference: str, prediction: str) -> tuple[float, ...]:
             f"The reference {reference!r:.60} and its prediction are too long for ROUGE-L: "
             f"their numbers of words, multiplied, are over the limit of {_MOST_WORD_PAIRS:,}."
         )
-    official = _scorer("rougeLsum").score(_sentence_lines(reference), _sentence_lines(prediction))
-    paper = _scorer("rougeL").score(reference, prediction)
+    official = paper = _scorer("rougeL").score(reference, prediction)
+    # For single sentences without a contraction, as most headlines are, the two rules are one.
+    split = {text: _sentence_lines(text) for text in (reference, prediction)}
+    if any("\n" in lines or _tokens(lines) != _tokens(text) for text, lines in split.items()):
+        official = _scorer("rougeLsum").score(split[reference], split[prediction])
     return tuple(score.fmeasure for score in (*official.values(), *paper.values()))
 
 
@@ -75,6 +77,7 @@ def _scorer(rouge_l: str) -> Any:
     return RougeScorer(["rouge1", "rouge2", rouge_l], tokenizer=SimpleNamespace(tokenize=_tokens))
 
 
+@lru_cache(maxsize=16)
 def _tokens(text: str) -> list[str]:
     """As rouge-score's own, which stems a word again each time that it occurs."""
     return [stem(word) if len(word) > 3 else word for word in _TOKEN.findall(text.lower())]
