@@ -9,10 +9,33 @@ from pathlib import Path
 
 import pytest
 
+from tests.servers import real_server, scripted_server  # noqa: F401
+
+# Those with tests of ten seconds or more. The two that share the real server stand together.
+SLOW_FILES = [
+    "distributed/test_workers.py",
+    "api/test_commands.py",
+    "entailment/provers/test_commands.py",
+    "entailment/provers/test_examples.py",
+    "training/test_without_benchmarks.py",
+    "training/test_loop.py",
+    "training/test_overlap.py",
+    "training/test_train.py",
+    "evaluation/test_resuming.py",
+    "analysis/test_report.py",
+    "backends/test_t5_engine.py",
+]
+
 
 def pytest_configure():
     """A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that no core waits at the end for another's last test."""
+    places = {Path(__file__).parent / name: place for place, name in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 def pytest_collection_finish():

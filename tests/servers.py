@@ -1,4 +1,4 @@
-"""OpenAI-compatible servers on loopback. Import the fixtures `scripted_server` and `real_server`."""
+"""OpenAI-compatible servers on loopback, as the fixtures `scripted_server` and `real_server`."""
 
 import json
 import os

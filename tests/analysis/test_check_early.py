@@ -10,7 +10,6 @@ import pytest
 import yaml
 
 import toolkit
-from tests.servers import scripted_server  # noqa: F401
 from toolkit.analysis.gate_reports import markdown_summary
 from toolkit.evaluation.evaluate import evaluate_all
 from toolkit.systems.functions import FunctionBackend, FunctionModel
@@ -52,7 +51,7 @@ def check(task, candidate, baseline="base", **options):
     return toolkit.check(task=task, model=candidate, baseline=baseline, **{"tolerance": 5} | options)
 
 
-def test_the_command_stops_early_and_eval_finishes_its_run(cli, task, scripted_server):  # noqa: F811
+def test_the_command_stops_early_and_eval_finishes_its_run(cli, task, scripted_server):
     worse = model(range(ROWS // 2, ROWS))  # The first rows would show nothing.
     scripted_server.script = lambda request: worse(request.query)
     options = ["--task", task, "--model", "openai:m", "--set", f"model.base_url={scripted_server.url}"]

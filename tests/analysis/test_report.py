@@ -5,7 +5,7 @@ import pytest
 
 import toolkit
 from tests.boards import SCRIPT
-from tests.servers import completion, scripted_server  # noqa: F401
+from tests.servers import completion
 from toolkit.core.records import Example
 from toolkit.entailment.outlines import proof_outlines
 from toolkit.entailment.scoring.alignment import score_proof
@@ -149,7 +149,7 @@ def test_each_sample_has_its_own_answer_and_marks(workshop, visit):
     assert page.inner_text("mark.answer:not(#key *)") == "7"
 
 
-def test_capped_outputs_are_a_filter(workshop, visit, scripted_server):  # noqa: F811
+def test_capped_outputs_are_a_filter(workshop, visit, scripted_server):
     scripted_server.script = lambda request: completion("7", "length") if "1001" in request.query else "7"
     settings = [f"model.base_url={scripted_server.url}"]
     page = visit(toolkit.report(toolkit.evaluate("numhg_reasoning", "openai:m", limit=3, sets=settings)))

@@ -10,7 +10,6 @@ import toolkit
 from tests.analysis.test_warnings import BOARD, as_released, kinds
 from tests.boards import edit_json
 from tests.files import read_jsonl, review_task, write
-from tests.servers import scripted_server  # noqa: F401
 from toolkit.answers import reading as answers
 from toolkit.scoring import samples
 from toolkit.scoring.interface import Inputs
@@ -96,7 +95,7 @@ def test_a_users_code_is_not_run_for_a_stored_run(cli, workshop, monkeypatch):
 
 
 @pytest.fixture
-def command(scripted_server):  # noqa: F811
+def command(scripted_server):
     scripted_server.script = lambda request: "good"
     review_task()
     write("models/mine.yaml", f"kind: openai\nmodel: mine\nbase_url: {scripted_server.url}")

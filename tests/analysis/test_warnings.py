@@ -11,7 +11,6 @@ import pytest
 import toolkit
 from tests.boards import edit_json
 from tests.files import write, write_jsonl
-from tests.servers import scripted_server  # noqa: F401
 from toolkit.data.examples import load_dataset
 from toolkit.prompting.leaks import leaking_fields
 from toolkit.specs.lookup import builtin_task, load_group, spec_names
@@ -38,7 +37,7 @@ def as_released(run, **changes):
 
 
 @pytest.fixture
-def served(scripted_server):  # noqa: F811
+def served(scripted_server):
     scripted_server.script = lambda request: "Option 1"
     for name in ("one", "two"):
         write(f"models/{name}.yaml", f"kind: openai\nmodel: {name}\nbase_url: {scripted_server.url}")

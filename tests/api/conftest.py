@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import real_server, scripted_server  # noqa: F401
 from toolkit.backends.openai.backend import ApiBackend
 from toolkit.core.records import Prompt, Runtime
 from toolkit.specs.api_models import ApiModel
@@ -11,7 +10,7 @@ from toolkit.specs.generation import Generation
 
 
 @pytest.fixture
-def server(scripted_server, monkeypatch):  # noqa: F811
+def server(scripted_server, monkeypatch):
     """The scripted server, also as the default address: no test can reach OpenAI's."""
     monkeypatch.setenv("OPENAI_BASE_URL", scripted_server.url)
     monkeypatch.setattr("toolkit.backends.openai.client._FIRST_BACKOFF_SECONDS", 0.001)

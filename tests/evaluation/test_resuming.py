@@ -9,14 +9,13 @@ from pathlib import Path
 import pytest
 
 from tests.files import read_jsonl, review_task, write, write_jsonl
-from tests.servers import scripted_server  # noqa: F401
 
 ROWS = 120
 SMALL = ["eval", "--task", "numhg_reasoning", "--model", "flan-t5-small", "--split", "sample", "--out", "run"]
 
 
 @pytest.fixture
-def command(scripted_server):  # noqa: F811
+def command(scripted_server):
     """A run that takes a while and starts quickly: a server answers, without torch."""
 
     def reply(request):
@@ -70,7 +69,7 @@ def test_any_number_of_kills_gives_the_same_run(cli, command):
     assert "already has all" in cli(*command).err
 
 
-def test_two_processes_share_one_run(command, scripted_server):  # noqa: F811
+def test_two_processes_share_one_run(command, scripted_server):
     with start(command) as first, start(command) as second:
         assert (first.wait(), second.wait()) == (0, 0)
     assert_whole()

@@ -5,15 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.files import write
 from toolkit.evaluation.checks import own_model_warnings
 from toolkit.specs.lookup import load_model
 
 RETRIEVE = ("eval", "--task", "entailmentbank_retrieval", "--split", "sample", "--limit", 1, "--json")
-
-
-def write(path, text):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(text)
 
 
 def warned(outcome, kind):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.entailment.workshops import METRICS, TASK1, TASK2, TASK3, save_t5, train_in, write_models
-from tests.servers import REAL_MODEL, Response, real_server, scripted_server  # noqa: F401
+from tests.servers import REAL_MODEL, Response
 from toolkit.core.records import Runtime
 from toolkit.data.examples import load_corpus, load_dataset, training_examples
 from toolkit.entailment.proofs.trees import gold_proofs
@@ -53,7 +53,7 @@ def run(evaluate):
 
 
 @pytest.fixture
-def server(scripted_server, monkeypatch):  # noqa: F811
+def server(scripted_server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", scripted_server.url)
     return scripted_server
 
@@ -161,7 +161,7 @@ def test_the_hybrid_asks_gpt_only_in_search_and_takes_its_better_steps(run, serv
     assert {line["output"] for line in searched} == {"sent3 & sent2 & sent1 & sent4 -> hypothesis;"}
 
 
-def test_the_hybrid_runs_against_a_real_server(run, real_server, monkeypatch):  # noqa: F811
+def test_the_hybrid_runs_against_a_real_server(run, real_server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", real_server)
     chat = [f"model=openai:{REAL_MODEL}", "demonstrations.k=2", "generation.max_new_tokens=16"]
     chat.append("generation.num_return_sequences=2")
