@@ -127,8 +127,7 @@ def test_8_bit_weights_cost_no_more_activations_than_plain_ones(project):
         ):
             network.get_encoder()(input_ids=torch.ones(1, 47, dtype=torch.long))
         weights = {weight.data_ptr() for weight in network.parameters()}
-        # The scales of 8-bit weights are a single column.
-        kept = [tensor for tensor in saved if tensor.data_ptr() not in weights and tensor.shape[-1] > 1]
-        return sorted(tensor.numel() for tensor in kept), allocations.count
+        kept = [tensor.numel() for tensor in saved if tensor.data_ptr() not in weights]
+        return sorted(kept), allocations.count
 
     assert cost(quantization="int8") == cost()

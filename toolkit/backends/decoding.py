@@ -1,5 +1,6 @@
 """What the ways to run a local model, `generate` and the two engines, have in common."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -94,12 +95,23 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def has_stop(decode: Decode, stops: Sequence[str], ids: Ids) -> bool:
-    return first_stop(decode(ids), stops) is not None
+    return bool(stops) and first_stop(decode(ids), stops) is not None
 
 
 def until_end(ids: Ids, ends: Sequence[int], score: float | None = None) -> Hypothesis:
     end = next((position for position, token in enumerate(ids) if token in ends), None)
     return Hypothesis(ids[:end], end is not None, score)
+
+
+def until_stop(
+    ids: Ids, ends: Ids, is_stopped: Callable[[Ids], bool], score: float | None = None
+) -> Hypothesis:
+    """Up to an end token, or up to and with the token that completes a stop string."""
+    whole = until_end(ids, ends, score)
+    if not is_stopped(whole.ids):
+        return whole
+    length = bisect_left(range(len(whole.ids)), True, key=lambda length: is_stopped(ids[:length]))
+    return Hypothesis(ids[:length], True, score)
 
 
 def end_tokens(*sources: int | Sequence[int] | None) -> Ids:

@@ -183,15 +183,14 @@ def matrix_reader(module: Any, dtype: torch.dtype) -> Callable[[], Tensor]:
     return lambda: weight
 
 
+def is_plain_lora(module: Any) -> bool:
+    """Whether it is peft's layer that adds a product of two matrices: no DoRA, bias or replaced weights."""
+    is_linear = _is_lora(module) and type(module).__name__ in ("Linear", "Linear8bitLt")
+    return is_linear and not module.lora_variant and not any(module.lora_bias.values())
+
+
 def has_only_plain_lora(model: Any) -> bool:
-    """Whether all that peft left unmerged is products of two matrices: no DoRA, bias or replaced weights."""
-    return all(
-        type(module).__name__ in ("Linear", "Linear8bitLt")
-        and not module.lora_variant
-        and not any(module.lora_bias.values())
-        for module in model.modules()
-        if type(module).__module__.startswith("peft.")
-    )
+    return all(is_plain_lora(each) for each in model.modules() if type(each).__module__.startswith("peft."))
 
 
 def bypass_bitsandbytes(model: Any) -> None:

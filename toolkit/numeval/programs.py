@@ -8,12 +8,7 @@ from fractions import Fraction
 from itertools import accumulate
 
 from toolkit.answers.arithmetic import MAX_DIGITS, is_oversized
-from toolkit.numeval.numerals import (
-    read_number,
-    round_half_up,
-    truncate,
-    write_number,
-)
+from toolkit.numeval.numerals import read_number, round_half_up, truncate, write_number
 from toolkit.numeval.words import read_words
 
 MAX_LENGTH = 1000

@@ -59,12 +59,12 @@ def fit(network: nn.Module, objective: Objective[Row], job: Job, stage: str = ""
     if job.device.type == "cpu":
         keep_freed_memory()
     trainer = _Trainer(network.to(job.device), objective, job, job.workspace / stage)
-    checkpoints, plan = trainer.checkpoints, trainer.plan
+    checkpoints, order = trainer.checkpoints, trainer.order
     if checkpoints.latest:
-        job.say(f"Resuming from step {checkpoints.step:,} of {plan.steps:,}.")
+        job.say(f"Resuming from step {checkpoints.step:,} of {order.steps:,}.")
     with ExitStack() as held:
         if job.processes.is_main_process:
-            trainer.advance = held.enter_context(progress(job.title, plan.steps, checkpoints.step))
+            trainer.advance = held.enter_context(progress(job.title, order.steps, checkpoints.step))
         held.enter_context(widened_products(job.device, getattr(torch, job.precision)))
         try:
             trainer.train(resume_from_checkpoint=checkpoints.latest and str(checkpoints.latest))
@@ -77,7 +77,7 @@ def fit(network: nn.Module, objective: Objective[Row], job: Job, stage: str = ""
         load_trainable(network, checkpoints.best_file)
         job.say(f"Keeping the weights of step {selection['step']:,}.")
     network.eval()
-    return Fit(plan.steps, plan.steps / plan.steps_per_epoch, *checkpoints.spent(), selection)
+    return Fit(order.steps, order.steps / order.steps_per_epoch, *checkpoints.spent(), selection)
 
 
 class _Learner(nn.Module):
@@ -133,23 +133,23 @@ def _arguments(job: Job, network: nn.Module, folder: Path, learning_rate: float,
 
 
 class _Trainer(Trainer, Generic[Row]):
-    """Its data are the numbers of the steps: the plan turns each into rows, which the processes share."""
+    """Its data are the numbers of the steps: the order turns each into rows, which the processes share."""
 
     def __init__(self, network: nn.Module, objective: Objective[Row], job: Job, folder: Path) -> None:
         self.network, self.objective, self.job = network, objective, job
-        self.plan = BatchOrder(objective.draw, objective.length, job.recipe, job.runtime.seed)
+        self.order = BatchOrder(objective.draw, objective.length, job.recipe, job.runtime.seed)
         self.checkpoints = Checkpoints(folder)
         default_tokens = CPU_PASS_TOKENS if job.device.type == "cpu" else ACCELERATOR_PASS_TOKENS
         self.tokens = job.recipe.micro_batch_tokens or default_tokens
         self.advance: Callable[[int], None] = lambda steps: None
         self._losses: list[float] = []
-        arguments = _arguments(job, network, folder, objective.learning_rate, self.plan.steps)
+        arguments = _arguments(job, network, folder, objective.learning_rate, self.order.steps)
         super().__init__(_Learner(network), arguments, callbacks=[_AfterStep(self._after_step)])
         self.accelerator.device_placement = False
         self.remove_callback(PrinterCallback)
 
     def get_train_dataloader(self) -> DataLoader[Any]:
-        steps: Any = range(self.plan.steps)
+        steps: Any = range(self.order.steps)
         return DataLoader(steps, collate_fn=lambda numbers: {"step": numbers[0]})
 
     def training_step(
@@ -170,7 +170,7 @@ class _Trainer(Trainer, Generic[Row]):
 
     def _try_step(self, model: nn.Module, step: int) -> Tensor | None:
         """None if memory ran out and the passes were made smaller. Returning frees the failed pass."""
-        processes, rows, length = self.job.processes, self.plan.rows(step), self.objective.length
+        processes, rows, length = self.job.processes, self.order.rows(step), self.objective.length
         torch.manual_seed(hash((self.job.runtime.seed, step, processes.process_index)))
         try:
             return self._backpropagate(model, rows)
@@ -243,8 +243,8 @@ class _Trainer(Trainer, Generic[Row]):
     def _after_step(self, step: int) -> bool:
         """Report and evaluate when it is time. Returns whether to save a checkpoint."""
         self.advance(1)
-        recipe, steps = self.job.recipe, self.plan.steps
-        interval = math.ceil(self.plan.steps_per_epoch / recipe.evaluations_per_epoch)
+        recipe, steps = self.job.recipe, self.order.steps
+        interval = math.ceil(self.order.steps_per_epoch / recipe.evaluations_per_epoch)
         evaluates = bool(self.objective.held_out) and (step % interval == 0 or step == steps)
         if evaluates or step % math.ceil(steps / 20) == 0 or step == steps:
             line = f"Step {step:,} of {steps:,}: loss {fmean(self._losses):.4f}"

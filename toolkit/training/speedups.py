@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, linear, rms_norm
 from transformers.activations import NewGELUActivation
 
+from toolkit.backends.linear import Int8Linear, is_plain_lora
+
 
 def apply_speedups(network: Any) -> None:
     """For teacher-forced passes only: T5's attention loses its cache."""
@@ -17,10 +19,10 @@ def apply_speedups(network: Any) -> None:
         kind = type(module).__name__
         if isinstance(module, NewGELUActivation):
             module.forward = partial(gelu, approximate="tanh")
-        elif _is_plain_lora(module):
+        elif is_plain_lora(module):
             module.forward = partial(_adapted_linear, module)
         elif kind == "Linear8bitLt" and not isinstance(module, lora.LoraLayer):
-            module.forward = partial(_int8_linear, module, module.weight.SCB[:, None] / 127)
+            module.forward = partial(_int8_linear, Int8Linear(module), module.bias)
         elif kind in ("T5LayerNorm", "MT5LayerNorm"):
             module.forward = partial(_norm, module)
         # On a CPU, the fused attention kernel's backward pass takes three times as long as plain products.
@@ -28,11 +30,6 @@ def apply_speedups(network: Any) -> None:
             module.forward = partial(_attend, module)
         elif kind == "Dropout" and on_cpu:
             module.forward = partial(_dropout, module, module.p)
-
-
-def _is_plain_lora(layer: Any) -> bool:
-    is_linear = isinstance(layer, lora.LoraLayer) and type(layer).__name__ in ("Linear", "Linear8bitLt")
-    return is_linear and not layer.lora_variant and not any(layer.lora_bias.values())
 
 
 def _adapted_linear(layer: Any, inputs: Tensor) -> Tensor:
@@ -44,24 +41,23 @@ def _adapted_linear(layer: Any, inputs: Tensor) -> Tensor:
     return outputs.unflatten(0, inputs.shape[:-1])
 
 
-def _int8_linear(layer: Any, scales: Tensor, inputs: Tensor) -> Tensor:
+def _int8_linear(weight: Int8Linear, bias: Tensor | None, inputs: Tensor) -> Tensor:
     """bitsandbytes passes inputs and outputs through float16, in which Flan-T5 overflows."""
-    outputs = _Int8Product.apply(inputs, layer.weight.data, scales)
-    return outputs if layer.bias is None else outputs + layer.bias.to(outputs.dtype)
+    outputs = _Int8Product.apply(inputs, weight)
+    return outputs if bias is None else outputs + bias.to(outputs.dtype)
 
 
 class _Int8Product(torch.autograd.Function):
     """The weight is dequantised again for the backward pass, so that no wide copy of it is kept."""
 
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
-        context.save_for_backward(weight, scales)
-        return linear(inputs, weight.to(inputs.dtype).mul_(scales))
+    def forward(context: Any, inputs: Tensor, weight: Int8Linear) -> Tensor:
+        context.weight = weight
+        return linear(inputs, weight.matrix(inputs.dtype))
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        weight, scales = context.saved_tensors
-        return gradient @ weight.to(gradient.dtype).mul_(scales), None, None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient @ context.weight.matrix(gradient.dtype), None
 
 
 def _norm(layer: Any, inputs: Tensor) -> Tensor:
@@ -125,7 +121,7 @@ def _masked_bias(layer: Any, mask: Tensor | None, steps: int, source: Tensor) ->
 
 def _is_matrix(layer: Any) -> bool:
     """Whether a layer multiplies by one matrix: it is not quantised, and drops none of its input."""
-    if _is_plain_lora(layer) and type(layer.lora_dropout["default"]) is nn.Identity:
+    if is_plain_lora(layer) and type(layer.lora_dropout["default"]) is nn.Identity:
         layer = layer.base_layer
     return type(layer) is nn.Linear
 

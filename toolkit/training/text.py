@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -80,16 +80,9 @@ def text_objective(
     job: Job, tokens: Tokens, draw: Callable[[int], Sequence[Pair]], held_out: Sequence[Pair]
 ) -> Objective[Encoded]:
     assert isinstance(job.model, TransformersModel)
-    last: tuple[Sequence[Pair] | None, list[Encoded]] = None, []
-
-    def encoded(epoch: int) -> list[Encoded]:
-        nonlocal last
-        if (pairs := draw(epoch)) is not last[0]:
-            last = pairs, encode(tokens, pairs)
-        return last[1]
-
+    encoded = lru_cache(maxsize=1)(partial(encode, tokens))  # Most trainings draw the same pairs again.
     return Objective(
-        draw=encoded,
+        draw=lambda epoch: encoded(tuple(draw(epoch))),
         loss=_loss,
         learning_rate=_LORA_RATE if job.model.uses_lora else _FULL_RATE,
         length=len,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from toolkit.backends.interface import Candidate, Completion, Failure, Traits
+from toolkit.backends.interface import Backend, Candidate, Completion, Failure, Traits
 from toolkit.backends.openai.cache import Cache
 from toolkit.backends.openai.errors import FatalError, UnsupportedFieldError
 from toolkit.backends.openai.limits import cost, shared_budget
@@ -26,7 +26,7 @@ _MOST_EMPTY_AT_FIRST = 16
 """If reasoning leaves so many replies empty before any has an answer, the rest are not worth paying for."""
 
 
-class ApiBackend:
+class ApiBackend(Backend):
     def __init__(self, model: ApiModel, runtime: Runtime) -> None:
         self._model = model
         self._server = find_server(model)
@@ -38,18 +38,14 @@ class ApiBackend:
             self._expected = self._expected.with_more_reasoning(model) or self._expected
         self._dialect = self._expected
         self._estimated_for: Dialect | None = None
-        # What went wrong during negotiation is kept for the run, which would only ask for it again.
+        # Failures met during negotiation are kept, so that the run does not send those requests again.
         self._failures: dict[str, Failure] = {}
         self._fatal: FatalError | None = None
 
     @property
     def block_size(self) -> int:
-        # The pool runs dry at the end of each block, so blocks are long.
+        # Fewer requests are in flight at the end of each block, so blocks are long.
         return max(4096, 64 * self._model.concurrency)
-
-    @property
-    def batch_invariant(self) -> bool:
-        return True
 
     def identity(self) -> dict[str, Any]:
         model = self._model
@@ -105,9 +101,6 @@ class ApiBackend:
             self._server.require_key()
         self._estimated_for = self._dialect
 
-    def load(self) -> None:
-        """The client waits for the first request: a run whose replies are all cached needs none."""
-
     def generate(self, prompts: Sequence[Prompt], generation: Generation) -> Iterator[Completion]:
         samples = [self._requests(prompt, generation) for prompt in prompts]
         positions = defaultdict(list)
@@ -141,6 +134,7 @@ class ApiBackend:
 
     @cached_property
     def _client(self) -> "Client":
+        """It waits for the first request: a run whose replies are all cached needs none."""
         from toolkit.backends.openai.client import Client
 
         self._server.require_key()

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from toolkit.backends.decoding import Hypothesis, Ids, pad, require_finite, until_end, upload
+from toolkit.backends.decoding import Hypothesis, Ids, pad, require_finite, until_end, until_stop, upload
 from toolkit.backends.sampling import draw, sample_keys
 from toolkit.backends.t5.decoder import Decoder
 from toolkit.backends.t5.profiles import DeviceProfile
@@ -123,11 +122,7 @@ class TextSearch(Search):
         return (tokens[..., None] == self._end_ids).any(-1)
 
     def _hypothesis(self, ids: Ids, score: float | None = None) -> Hypothesis:
-        whole = until_end(ids, self._ends, score)
-        if not self._generation.stop or not self._has_stop(whole.ids):
-            return whole
-        length = bisect_left(range(len(whole.ids)), True, key=lambda length: self._has_stop(ids[:length]))
-        return Hypothesis(ids[:length], True, score)
+        return until_stop(ids, self._ends, self._has_stop, score)
 
 
 class TokenByToken(TextSearch):
@@ -248,8 +243,7 @@ def _best_continuations(logits: Tensor, sums: Tensor, count: int) -> tuple[Tenso
     size = math.gcd(vocabulary, 128)
     per_beam = vocabulary // size
     blocks = logits.log_softmax(-1, dtype=torch.float32).unflatten(-1, (per_beam, size))
-    maxima = blocks.amax(-1)
-    maxima = (maxima + sums[..., None]).flatten(1)
+    maxima = (blocks.amax(-1) + sums[..., None]).flatten(1)
     chosen = maxima.topk(min(count, maxima.shape[1])).indices
     inside = (
         blocks.flatten(1, 2).take_along_dim(chosen[..., None], 1)

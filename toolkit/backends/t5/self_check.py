@@ -17,7 +17,7 @@ from toolkit.backends.t5.profiles import PROFILES
 from toolkit.backends.widening import widened_products
 from toolkit.specs.generation import Generation
 
-_TINY = {"vocab_size": 64, "d_model": 32, "d_kv": 16, "d_ff": 64, "num_heads": 2}
+_TINY_WIDTH = {"vocab_size": 64, "d_model": 32, "d_kv": 16, "d_ff": 64, "num_heads": 2}
 _TINY_DEPTH = {"num_layers": 1, "num_decoder_layers": 2}
 _END = 1
 _PROMPTS = [[(7 * length + 5 * place) % 61 + 2 for place in range(length)] for length in (19, 12, 9, 6, 3)]
@@ -53,7 +53,7 @@ def start_checked(model: Any, end_token: int | Ids | None, decode: Decode) -> T5
 
 def _check_kind(model: Any) -> None:
     config = copy.deepcopy(model.config)
-    config.update(_TINY | _TINY_DEPTH)
+    config.update(_TINY_WIDTH | _TINY_DEPTH)
     kind = (config.to_json_string(), model.device, model.dtype, PROFILES[model.device.type])
     if kind not in _sound_kinds:
         _check_decoding(_tiny_model(model, config))
@@ -85,10 +85,8 @@ def _check_decoding(model: Any) -> None:
         fewest_prompts=1,
         first_visible_steps=4,
     )
-    runner, tolerance = (
-        T5Runner(copy.deepcopy(model), _END, profile=profile),
-        LOG_PROBABILITY_ERROR[model.dtype],
-    )
+    runner = T5Runner(copy.deepcopy(model), _END, profile=profile)
+    tolerance = LOG_PROBABILITY_ERROR[model.dtype]
 
     outputs = [_written(own) for [own] in runner.search(_PROMPTS, _SEEDS, _GREEDY)]
     table, chosen, real = _scored(model, _PROMPTS, outputs)

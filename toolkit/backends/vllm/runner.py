@@ -2,9 +2,9 @@
 
 import json
 import sys
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import httpx2
 import openai
 
-from toolkit.backends.decoding import Decode, Hypothesis, Ids, Runner, has_stop, until_end
+from toolkit.backends.decoding import Decode, Hypothesis, Ids, Runner, has_stop, until_stop
 from toolkit.backends.openai.client import Client
 from toolkit.backends.sampling import sample_keys
 from toolkit.backends.vllm.process import VllmProcess
@@ -76,11 +76,7 @@ class VllmRunner(Runner):
 
     def _write(self, prompt: Ids, seed: int, generation: Generation) -> Hypothesis:
         """The server's stop strings only save work: where an output ends is decided here."""
-
-        def is_stopped(ids: Ids) -> bool:
-            return has_stop(self._decode, generation.stop, ids)
-
-        cap = generation.max_new_tokens
+        is_stopped, cap = partial(has_stop, self._decode, generation.stop), generation.max_new_tokens
         settings = {
             "temperature": generation.temperature,
             "top_p": generation.top_p,
@@ -90,14 +86,13 @@ class VllmRunner(Runner):
             "return_token_ids": True,
         }
         ids = self._ask(prompt, max_tokens=cap, seed=seed, stop=generation.stop, **settings)["token_ids"]
-        if len(ids) < cap and ids[-1] not in self._ends and not is_stopped(ids):
+        if len(ids) < cap and not until_stop(ids, self._ends, is_stopped).ended:
             # It met a stop string that does not count, as inside the model's thinking.
             ids += self._ask(prompt + ids, max_tokens=cap - len(ids), seed=seed + 1, **settings)["token_ids"]
-        if is_stopped(ids):
-            ids = ids[: bisect_left(range(len(ids)), True, key=lambda length: is_stopped(ids[:length]))]
-        elif len(ids) < cap and ids[-1] not in self._ends:
+        hypothesis = until_stop(ids, self._ends, is_stopped)
+        if len(ids) < cap and not hypothesis.ended:
             raise InputError(f"vLLM has room for only {len(prompt) + len(ids):,} tokens in a sequence.")
-        return until_end(ids, self._ends)
+        return hypothesis
 
     def _score(self, prompt: Ids, choices: Sequence[Ids]) -> list[float]:
         """One step for each distinct beginning of a choice, each of which finds the prompt in vLLM's cache.
