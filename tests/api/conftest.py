@@ -3,10 +3,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.files import read_jsonl
 from toolkit.backends.openai.backend import ApiBackend
 from toolkit.core.records import Prompt, Runtime
 from toolkit.specs.api_models import ApiModel
 from toolkit.specs.generation import Generation
+
+
+def saved(folder="run"):
+    return read_jsonl(Path(folder, "predictions.jsonl"))
 
 
 @pytest.fixture

@@ -4,18 +4,13 @@ import subprocess
 import threading
 from pathlib import Path
 
-import pytest
-
 from benchmarks import api as benchmark
 from benchmarks.frame import TOOLKIT, Settings
+from tests.api.conftest import saved
 from tests.servers import REAL_MODEL, Response
 from toolkit.specs.lookup import load_model, spec_names
 
 EVAL = ["eval", "--task", "numhg_reasoning", "--split", "sample", "--json"]
-
-
-def lines(folder):
-    return [json.loads(line) for line in Path(folder, "predictions.jsonl").read_text().splitlines()]
 
 
 def test_a_failed_request_leaves_the_run_incomplete_and_it_resumes(cli, server, monkeypatch, tmp_path):
@@ -28,12 +23,12 @@ def test_a_failed_request_leaves_the_run_incomplete_and_it_resumes(cli, server, 
     server.script = script
     failed = cli(*command, "--set", "model.retries=0", status=3)
     record = json.loads(Path("run/run.json").read_text())
-    assert (record["complete"], len(lines("run"))) == (False, record["n"] - 1)
+    assert (record["complete"], len(saved())) == (False, record["n"] - 1)
     assert "Estimate" in failed.err and "status 500" in failed.err
     assert not failed.out
 
     done = cli(*command, "--set", "model.concurrency=2", "--set", "model.max_cost=1")
-    assert [line["output"] for line in lines("run")] == ["7"] * record["n"]
+    assert [line["output"] for line in saved()] == ["7"] * record["n"]
     assert done.json["counts"]["prompt_tokens"] == 10 * record["n"]
     cli(*command[:-1], "again")
     assert len(server.requests) == record["n"] + 1
@@ -62,17 +57,18 @@ def test_ctrl_c_keeps_the_replies_in_flight(cli, server):
     assert cli(*command).json["n"] == len(server.requests)
 
 
-@pytest.mark.parametrize("endpoint", ["chat", "completions"])
-def test_a_real_server_answers(cli, real_server, endpoint):
-    Path("served.yaml").write_text(
-        f"kind: openai\nmodel: {REAL_MODEL}\nbase_url: {real_server}\nendpoint: {endpoint}\n"
-        "concurrency: 2\ntimeout: 600\ngeneration: {max_new_tokens: 4}"
-    )
-    counts = cli(*EVAL, "--model", "served.yaml", "--limit", 2, "--out", "run").json["counts"]
-    assert any(line["output"].strip() for line in lines("run"))
-    assert counts["prompt_tokens"] > 40
-    assert 0 < counts["output_tokens"] <= 8
-    assert "replies_with_estimated_tokens" not in counts
+def test_a_real_server_answers_at_both_endpoints(cli, real_server):
+    """In one test, or each of two workers might start a server."""
+    for endpoint in ("chat", "completions"):
+        Path("served.yaml").write_text(
+            f"kind: openai\nmodel: {REAL_MODEL}\nbase_url: {real_server}\nendpoint: {endpoint}\n"
+            "concurrency: 2\ntimeout: 600\ngeneration: {max_new_tokens: 4}"
+        )
+        counts = cli(*EVAL, "--model", "served.yaml", "--limit", 2, "--out", endpoint).json["counts"]
+        assert any(row["output"].strip() for row in saved(endpoint))
+        assert counts["prompt_tokens"] > 40
+        assert 0 < counts["output_tokens"] <= 8
+        assert "replies_with_estimated_tokens" not in counts
 
 
 def test_registered_openai_models_have_prices():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.api.conftest import saved
 from tests.servers import Response, completion, error
 
 
@@ -30,10 +31,6 @@ REFUSALS = {
 
 def refusing(rows, response):
     return lambda request: response if request.query in {f"q{row}" for row in rows} else request.query[1:]
-
-
-def saved(folder="run"):
-    return [json.loads(line) for line in Path(folder, "predictions.jsonl").read_text().splitlines()]
 
 
 def warnings(document):

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from tests.api.test_refusals import FILTERS, saved, warnings
+from tests.api.conftest import saved
+from tests.api.test_refusals import FILTERS, warnings
 
 
 def test_a_filtered_sample_counts_as_wrong_and_does_not_vote(evaluate, server):

@@ -1,6 +1,5 @@
 """Every form of LoRA that peft saves gives peft's own outputs, or is refused."""
 
-import gc
 import json
 import shutil
 from dataclasses import fields
@@ -81,14 +80,6 @@ CASES = {f"{kind}: {name}": (kind, form) for kind in ("mt5", "llama") for name, 
 }
 PROMPTS = [Prompt("the 3 mills sold 41"), Prompt("how many were left?"), Prompt("7 farms <new2> did")]
 CHOICES = [["12", "sacks", "may", "a <new3>", "0.5", "grain", "?", "98"]] * len(PROMPTS)
-
-
-@pytest.fixture(autouse=True)
-def _quick_collections():
-    """Each load collects garbage, and walking the libraries' objects would take most of the time."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """Each seed has weights of its own, and a run scores the ones that it names."""
 
-import gc
 import json
 import shutil
 from pathlib import Path
@@ -12,13 +11,6 @@ pytestmark = pytest.mark.usefixtures("project")
 
 EVAL = ("eval", "--task", "colours", "--model", "t5-lora")
 SHORT = ("--set", "recipe.max_steps=1")
-
-
-@pytest.fixture(autouse=True)
-def _quick_collections(tiny_weights):
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 def records(outcome):
