@@ -13,12 +13,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
+import toolkit
 from tests.training.conftest import make_job
 from toolkit.specs.recipe import Recipe
 from toolkit.training.batches import BatchOrder, micro_batches
 from toolkit.training.loop import Objective, fit
 
 COMMAND = [sys.executable, "-m", "toolkit", "train", "--task", "colours", "--model", "t5-lora"]
+MAIN = Path(toolkit.__file__).with_name("__main__.py")
+# The libraries are imported once, before the processes are forked. That takes longer than the training.
+TORCHRUN = "import toolkit.training.text, torch.distributed.run as torchrun; torchrun.main()"
 
 
 def adapter_in(folder):
@@ -49,13 +53,23 @@ def test_two_processes_learn_what_one_does(train, monkeypatch):
     train("t5-lora", "--out", "one", **recipe)
     monkeypatch.setenv("TOOLKIT_HOME", "elsewhere")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    launch = [sys.executable, "-c", TORCHRUN, "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     with socket.create_server(("127.0.0.1", 0)) as free:
         launch.append(f"--master-port={free.getsockname()[1]}")
     sets = [f"--set=recipe.{key}={value}" for key, value in recipe.items()]
 
     finished = subprocess.run(
-        [*launch, *COMMAND[1:], *sets, "--device=cpu", "--out=two"],
+        [
+            *launch,
+            "--start-method=fork",
+            "--run-path",
+            MAIN,
+            *COMMAND[3:],
+            *sets,
+            "--device=cpu",
+            "--out=two",
+        ],
         capture_output=True,
         text=True,
         timeout=600,
