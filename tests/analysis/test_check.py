@@ -134,18 +134,8 @@ def simulated(values):
     rows = len(values)
     statistics = Statistics(np.arange(rows), np.zeros(rows, int), {"score": Statistic.mean(values)})
     scores = Scores(metrics={"score": statistics.score("score")})
-    return Side(
-        "system",
-        Path(),
-        Coverage("task", "test", "data", rows),
-        "score",
-        scores,
-        statistics,
-        list,
-        str,
-        str,
-        TASK,
-    )
+    coverage = Coverage("task", "test", "data", rows)
+    return Side("system", Path(), coverage, "score", scores, statistics, [], None, TASK)
 
 
 @pytest.mark.parametrize("graded", [False, True])

@@ -67,7 +67,7 @@ def test_the_training_budget_and_precision_are_shown(workshop):
 def test_trial_runs_are_refused(cli, workshop):
     workshop.copy_sample("qnli_rte", times=5)
     for cause, task, options in [
-        ("limited to 5", "numhg_reasoning", {"limit": 5}),
+        ("limited to the first 5", "numhg_reasoning", {"limit": 5}),
         ("sample split", "numhg_reasoning", {"split": "sample"}),
         ("only fold 2", "qnli_rte", {"fold": 2}),
     ]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from toolkit.answers.interface import Answered
 from toolkit.scoring.scores import Score
 from toolkit.scoring.statistics import Statistics
 
@@ -48,11 +49,11 @@ def score_slice(name: str, values: Sequence[str], runs: Sequence[Statistics], ke
     return Slice(name, key, scores, len(rows) - len(shown))
 
 
-def confusion(labels: Sequence[str], golds: Sequence[str], answers: Sequence[str | None]) -> Confusion | None:
+def confusion(labels: Sequence[str], rows: Sequence[Answered]) -> Confusion | None:
     if not 0 < len(labels) <= _MOST_LABELS:
         return None
-    given = [answer or UNREADABLE for answer in answers]
-    pairs, in_gold, in_answers = Counter(zip(golds, given, strict=True)), set(golds), set(given)
+    pairs = Counter((row.example.gold, row.answer or UNREADABLE) for row in rows)
+    in_gold, in_answers = map(set, zip(*pairs, strict=True))
     columns = [label for label in [*labels, UNREADABLE] if label in in_gold or label in in_answers]
     return Confusion(
         columns, {gold: [pairs[gold, label] for label in columns] for gold in labels if gold in in_gold}

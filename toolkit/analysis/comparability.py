@@ -20,6 +20,8 @@ def require_comparable(baseline: Side, run: Side) -> None:
     changed = {key: getattr(new, key) for key in _FORMAT if getattr(new, key) != getattr(old, key)}
     is_reread = changed and _wording(baseline) == _wording(run) and _reads_otherwise(baseline, changed)
     advice = "Score both in the same way: `toolkit score` takes a run's predictions.jsonl."
+    if baseline.outputs is None:
+        advice = "Renew the baseline: it keeps no outputs to read again."
     require_same("protocol", paths, [baseline.protocol, run.protocol], advice)
     for key in [*_RULES, *changed] if is_reread else _RULES:
         require_same(f"answer.{key}", paths, [getattr(old, key), getattr(new, key)], advice)
@@ -54,7 +56,7 @@ def _wording(side: Side) -> object:
 def _reads_otherwise(side: Side, changes: Mapping[str, Any]) -> bool:
     task = side.task
     other = task.model_copy(update={"answer": task.answer.model_copy(update=changes)})
-    return any(
-        len({read_answer(each, example, side.output(row), side.protocol) for each in (task, other)}) > 1
-        for row, example in enumerate(side.examples())
+    return side.outputs is None or any(
+        len({read_answer(each, example, output, side.protocol) for each in (task, other)}) > 1
+        for example, output in zip(side.examples, side.outputs, strict=True)
     )

@@ -9,14 +9,9 @@ from typing import Any
 import numpy as np
 
 from toolkit.analysis.comparability import require_comparable, setup_differences
-from toolkit.analysis.sides import (
-    Side,
-    is_run,
-    require_same,
-    run_folders,
-    with_distinct_names,
-)
+from toolkit.analysis.sides import Side, is_run, require_same, run_folders, with_distinct_names
 from toolkit.core.errors import InputError, ToolkitError, did_you_mean
+from toolkit.leaderboard.lookup import find_entry
 from toolkit.runs.folder import RECORD, RunLike, complete_run
 from toolkit.runs.record import RunWarning
 from toolkit.scoring.paired import paired_test
@@ -57,10 +52,6 @@ class Comparison:
     run: Side
     changes: dict[str, Change]
     """By metric key, the leading one first."""
-
-    @property
-    def leading_key(self) -> str:
-        return next(iter(self.changes))
 
     @property
     def differences(self) -> list[str]:
@@ -109,9 +100,10 @@ def compare(
     if not opened:
         raise InputError(f"Give at least one run folder: {', '.join(map(str, runs))} holds no {RECORD}.")
     like = min(opened.values(), key=lambda side: side.perturbation is not None)
-    keys = metrics or list(like.scores.metrics)
+    task, split, keys = like.rows.task, like.rows.split, metrics or list(like.scores.metrics)
     sides = [
-        opened.get(place) or Side.of_entry(str(source), like, keys, leaderboard, data_dir)
+        opened.get(place)
+        or Side.of_entry(find_entry(str(source), task, split, leaderboard), like, keys, data_dir)
         for place, source in enumerate(flat)
     ]
     by_task = any(len(found) > 1 for found in sources)

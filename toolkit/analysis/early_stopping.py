@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from toolkit.analysis.baselines import Baselines
 from toolkit.analysis.comparison import ROUNDING, Change, Comparison, compare_sides
 from toolkit.analysis.gate_planning import GatePlan, plan_gate
-from toolkit.analysis.sides import Folder, Side, with_distinct_names
-from toolkit.analysis.verdicts import BoundedChange
+from toolkit.analysis.sides import Side, with_distinct_names
+from toolkit.analysis.verdicts import BoundedChange, Rule
 from toolkit.core.console import say
 from toolkit.evaluation.evaluate import AnyModel, open_run, tasks_and_groups
 from toolkit.evaluation.predicting import predict_missing
 from toolkit.evaluation.recording import score_run
 from toolkit.evaluation.sampling import draw_rows, mark_partial
-from toolkit.runs.folder import RunLike
 from toolkit.runs.rescoring import with_folds_that_count
 from toolkit.runs.writer import RunWriter
 from toolkit.scoring.aggregates import Integers
@@ -31,25 +31,24 @@ from toolkit.systems.supplied import supply
 def evaluate_against(
     tasks: Sequence[str | Path],
     model: AnyModel,
-    baseline: RunLike,
-    rule: StoppingRule,
+    baselines: Baselines,
+    rule: Rule,
     seed: int | None,
     request: EvalRequest,
-    leaderboard: Folder,
 ) -> list[Comparison]:
     """One for each task. All are planned before the first begins."""
     references, groups = tasks_and_groups(tasks)
     given = model if isinstance(model, str | Path) else supply(model)
-    gates = [plan_gate(reference, given, baseline, seed, request, leaderboard) for reference in references]
+    gates = [plan_gate(reference, given, baselines, seed, request) for reference in references]
     # An exact difference cannot fail by chance, so it takes no share of the level.
     scores = sum(len(gate.metrics) for gate in gates if gate.can_stop_early)
-    rule = replace(rule, tolerance=rule.tolerance + ROUNDING, scores=scores)
+    stopping = StoppingRule((rule.tolerance or 0) + ROUNDING, rule.alpha or 0, scores=scores)
     comparisons = []
     for position, gate in enumerate(gates):
         previous = gates[position - 1].run if position else None
         with open_run(gate.run, previous, one_of_several=len(gates) > 1 or bool(groups)) as (plan, writer):
             gate = replace(gate, run=plan)
-            comparisons.append(_compare_sample(gate, writer, rule) or _compare_all(gate, writer))
+            comparisons.append(_compare_sample(gate, writer, stopping) or _compare_all(gate, writer))
     return comparisons
 
 
@@ -104,7 +103,8 @@ def _compare_rows(
     rows = np.sort(positions)
     examples = [gate.run.dataset.examples[position] for position in rows]
     mark_partial(gate.run, writer, examples, scores)
-    after = Side.of_rows(writer.record, writer.folder, examples, writer.predictions)
+    outputs = [writer.predictions[example.index].output for example in examples]
+    after = Side.of_record(writer.record, writer.folder, examples, outputs)
     after = replace(after, scores=scores, statistics=statistics.subset(np.argsort(positions)))
     before, after = with_distinct_names([gate.baseline.on_rows(rows), after])
     return compare_sides(before, after, list(gate.metrics))

@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from toolkit.analysis.breakdowns import confusion
 from toolkit.answers.interface import Answered, AnswerType, Outlines, Reading, answer_type
 from toolkit.answers.marks import Mark, MarkKind, Span
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.runs.folder import Run
+from toolkit.runs.record import RunRecord
 from toolkit.runs.signatures import metric_behind, named_metrics
 from toolkit.scoring.interface import Inputs, Scorer
 from toolkit.scoring.registry import open_metric
@@ -39,26 +41,25 @@ class Explanation:
     in_golds: dict[int, Marked]
 
 
-def explain(run: Run, examples: Sequence[Example]) -> list[Explanation]:
-    """One for each sample."""
-    answers, scorers = answer_type(run.task(), run.record.protocol), _scorers(run)
-    samples = zip(by_sample(run.predictions()), run.all_readings(), strict=True)
-    return [_explain_sample(answers, scorers, examples, *sample) for sample in samples]
+class ExplainedRun:
+    """A run, with what a report shows of it."""
 
-
-def rows_by_kind(samples: Sequence[Explanation]) -> dict[MarkKind, list[int]]:
-    """The rows in which any sample has it."""
-    rows: dict[MarkKind, set[int]] = defaultdict(set)
-    for sample in samples:
-        for kind, positions in sample.marked_rows.items():
-            rows[kind].update(positions)
-    return {kind: sorted(positions) for kind, positions in rows.items()}
-
-
-def rows_by_step(samples: Sequence[Explanation]) -> Counter[str]:
-    """In how many rows it read any sample."""
-    rows = zip(*(sample.steps for sample in samples), strict=True)
-    return Counter(step for steps in rows for step in dict.fromkeys(steps))
+    def __init__(self, run: Run, name: str) -> None:
+        self.name, self.record, self.warnings = name, run.record, run.warnings()
+        self.task, self.statistics, self.examples = run.task(), run.statistics(), run.examples()
+        self.answers, scorers = answer_type(self.task, run.record.protocol), _scorers(run.record)
+        self.samples = [
+            _explain_sample(self.answers, scorers, self.examples, predictions, readings)
+            for predictions, readings in zip(by_sample(run.predictions()), run.all_readings(), strict=True)
+        ]
+        # A row counts once for each kind of mark, and each step, that any of its samples has.
+        marked = [
+            (kind, row) for each in self.samples for kind, rows in each.marked_rows.items() for row in rows
+        ]
+        self.totals = Counter(kind for kind, _ in dict.fromkeys(marked))
+        steps = zip(*(sample.steps for sample in self.samples), strict=True)
+        self.steps = Counter(step for of_row in steps for step in dict.fromkeys(of_row))
+        self.confusion = confusion(self.task.answer.labels, self.samples[0].rows)
 
 
 def _explain_sample(
@@ -98,9 +99,8 @@ def _explain_sample(
     return Explanation(rows, steps, outlines, dict(marked_rows), in_outputs, in_golds)
 
 
-def _scorers(run: Run) -> list[Scorer]:
+def _scorers(record: RunRecord) -> list[Scorer]:
     """Those behind the run's scores, less any that would run a user's code."""
-    record = run.record
     keys = {signature: key for key, signature in record.scores.signatures.items()}
     metrics = (metric_behind(key, each, record.protocol, named_metrics(record)) for each, key in keys.items())
     return [open_metric(metric) for metric in metrics if metric]

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolkit.analysis.baselines import baseline_side, gated_keys, partner, refuse_same_folder, rows_of
+from toolkit.analysis.baselines import Baselines, baseline_side, gated_keys, refuse_same_folder
 from toolkit.analysis.comparison import Comparison, compare_sides
 from toolkit.analysis.sides import Folder, Side, is_run, run_folders, with_distinct_names
 from toolkit.analysis.verdicts import Rule, Verdict
 from toolkit.core.errors import InputError, ToolkitError, listed
-from toolkit.leaderboard.lookup import entry_tasks
-from toolkit.runs.folder import RunLike, complete_run
-from toolkit.scoring.sequential import StoppingRule
+from toolkit.runs.folder import Run, RunLike, complete_run
 from toolkit.specs.request import EvalRequest
 
 if TYPE_CHECKING:
@@ -61,52 +59,37 @@ def check(
         if given := [f"--{name.replace('_', '-')}" for name, value in named.items() if value is not None]:
             raise InputError(f"Give either a run, or what to evaluate ({listed(given, 20)}), not both.")
         rule = Rule.of(tolerance, alpha)
-        return Verdict(rule, _compare_runs(run, baseline, metrics, leaderboard, data_dir))
+        return Verdict(rule, _compare_runs(run, Baselines(baseline, leaderboard), metrics, data_dir))
     if not task or model is None:
         raise InputError("Give a run to check, or --task and --model to evaluate.")
     from toolkit.analysis.early_stopping import evaluate_against
 
-    rule = Rule.stopping_early(tolerance, alpha)
-    stopping = StoppingRule(rule.tolerance or 0, rule.alpha or 0)
+    rule = Rule.of(tolerance, alpha, stops_early=True)
     request = EvalRequest.of({**options, "metrics": metrics, "data_dir": data_dir})
     tasks = [task] if isinstance(task, str | Path) else task
-    return Verdict(rule, evaluate_against(tasks, model, baseline, stopping, seed, request, leaderboard))
+    return Verdict(
+        rule, evaluate_against(tasks, model, Baselines(baseline, leaderboard), rule, seed, request)
+    )
 
 
 def _compare_runs(
-    run: RunLike, baseline: RunLike, metrics: Sequence[str], leaderboard: Folder, data_dir: Folder
+    given: RunLike, baselines: Baselines, metrics: Sequence[str], data_dir: Folder
 ) -> list[Comparison]:
-    runs, sources = [complete_run(source) for source in run_folders(run)], run_folders(baseline)
+    runs = [complete_run(source) for source in run_folders(given)]
+    found = [
+        baselines.find(run.record.task, run.record.split, run.record.fold, run.folder.name) for run in runs
+    ]
     # One run that is named answers for its own task. A folder of runs answers for all of the baseline's.
-    is_folder = not is_run(run)
-    pairs = []
-    if is_run(sources[0]):
-        baselines = [complete_run(source) for source in sources]
-        partners = [partner(baselines, rows_of(each.record), baseline, each.folder.name) for each in runs]
-        if is_folder:
-            met = {each.folder for each in partners}
-            left = [f"{each.record.task} ({each.folder})" for each in baselines if each.folder not in met]
-            _require_none_left(run, left)
-        for before, after in zip(partners, runs, strict=True):
-            refuse_same_folder(after.folder, before.folder)
-            keys = metrics or gated_keys(before.record, after.record)
-            side = Side.of_run(after, keys)
-            pairs.append([baseline_side(before, keys, side), side])
-    else:
-        if is_folder:
-            tasks = entry_tasks(str(baseline), leaderboard) - {each.record.task for each in runs}
-            _require_none_left(run, sorted(tasks))
-        for after in runs:
-            # Rescoring an entry on more than is needed could load a model.
-            keys = metrics or [after.record.main_metric, *gated_keys(after.record)]
-            side = Side.of_run(after, keys)
-            pairs.append([Side.of_entry(str(baseline), side, keys, leaderboard, data_dir), side])
-    named = map(with_distinct_names, pairs)
-    return [compare_sides(old, new, metrics or gated_keys(old, new)) for old, new in named]
-
-
-def _require_none_left(run: RunLike, unmatched: Sequence[str]) -> None:
-    if unmatched:
-        raise ToolkitError(
-            f"There is no verdict: {run} has no run for the baseline's {listed(unmatched, 100)}."
-        )
+    if not is_run(given) and (left := baselines.others(found)):
+        raise ToolkitError(f"There is no verdict: {given} has no run for the baseline's {listed(left, 100)}.")
+    comparisons = []
+    for baseline, run in zip(found, runs, strict=True):
+        refuse_same_folder(run.folder, baseline.folder)
+        if isinstance(baseline, Run):
+            keys = metrics or gated_keys(baseline.record, run.record)
+        else:  # Rescoring an entry on more than is needed could load a model.
+            keys = metrics or [run.record.main_metric, *gated_keys(run.record)]
+        side = Side.of_run(run, keys)
+        old, new = with_distinct_names([baseline_side(baseline, side, keys, data_dir), side])
+        comparisons.append(compare_sides(old, new, metrics or gated_keys(old, new)))
+    return comparisons

@@ -4,21 +4,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from toolkit.analysis.baselines import baseline_side, gated_keys, partner, refuse_same_folder
-from toolkit.analysis.comparability import require_comparable
+from toolkit.analysis.baselines import Baselines, baseline_side, gated_keys, refuse_same_folder
 from toolkit.analysis.comparison import compare_sides
-from toolkit.analysis.sides import Folder, Side, is_run, run_folders
+from toolkit.analysis.sides import Side, is_run
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.evaluation.planning import RunPlan, plan_run
 from toolkit.evaluation.recording import chosen_metrics
-from toolkit.leaderboard.lookup import find_entry
-from toolkit.runs.folder import RunLike, complete_run
+from toolkit.runs.folder import Run
 from toolkit.runs.rescoring import with_folds_that_count
 from toolkit.scoring.measuring import with_votes
 from toolkit.scoring.metrics.votes import votes_behind
 from toolkit.scoring.registry import METRICS, metric_keys, open_metric, signature
 from toolkit.scoring.scores import Score, Scores
-from toolkit.specs.lookup import load_metric, load_task, spec_names
+from toolkit.specs.lookup import SUFFIXES, load_metric, load_task, spec_names
 from toolkit.specs.metric import Metric
 from toolkit.specs.model import Model
 from toolkit.specs.request import EvalRequest
@@ -43,41 +41,32 @@ class GatePlan:
 def plan_gate(
     reference: str | Path,
     model: str | Path | Model,
-    baseline: RunLike,
+    baselines: Baselines,
     seed: int | None,
     request: EvalRequest,
-    leaderboard: Folder,
 ) -> GatePlan:
     """Each of the request's `metrics` is a key, as for `check`, or a metric, as for `eval`."""
     task, words = load_task(reference, request.variant, request.overrides.task), request.metrics
-    split, sources = request.split or task.data.default_split, run_folders(baseline)
     # Looked for first, since planning may train the model.
-    if is_run(sources[0]):
-        stored = partner([complete_run(each) for each in sources], (task.name, split, request.fold), baseline)
-        if request.out:
-            refuse_same_folder(Path(request.out), stored.folder if is_run(baseline) else stored.folder.parent)
-    else:
-        stored = None
-        find_entry(str(baseline), task.name, split, leaderboard)
+    baseline = baselines.find(task.name, request.split or task.data.default_split, request.fold)
+    stored = baseline.record if isinstance(baseline, Run) else None
+    if request.out:
+        own = baseline.folder if is_run(baselines.reference) else baseline.folder.parent
+        refuse_same_folder(Path(request.out), own)
     names = [name for word in words for name in _metrics_for(word, task)]
     plan = plan_run(
         reference, model, request.variant, seed, replace(request, metrics=[*dict.fromkeys(names)])
     )
 
-    known = stored.record.scores if stored else Scores()
-    yielded = _yielded_keys(plan, known)
+    yielded = _yielded_keys(plan, stored.scores if stored else Scores())
     keys = [key for word in words for key in _keys_for(word, yielded)]
     if not words:
         main = plan.record.main_metric
-        is_shared = stored and stored.record.main_metric == main
-        keys = [*(gated_keys(stored.record) if stored else ()), *(() if is_shared else [main])]
+        keys = gated_keys(stored) if stored else []
+        keys += [] if stored and stored.main_metric == main else [main]
     examples = with_folds_that_count(plan.record, plan.dataset.examples)
-    planned = Side.of_rows(plan.record, Path("the new run"), examples, {})
-    if stored:
-        before = baseline_side(stored, keys, planned)
-    else:
-        before = Side.of_entry(str(baseline), planned, keys, leaderboard, request.data_dir)
-    require_comparable(before, planned)
+    planned = Side.of_record(plan.record, Path("the new run"), examples, None)
+    before = baseline_side(baseline, planned, keys, request.data_dir)
     # A comparison with a run that scores as the baseline did refuses all that the real one would.
     scores = Scores(
         metrics={key: before.scores.metrics.get(key, Score(value=0, low=0, high=0)) for key in yielded},
@@ -96,7 +85,7 @@ def _metrics_for(word: str, task: Task) -> list[str]:
     if found := [name for name, metric in own.items() if word in (metric_keys(metric) or ())]:
         return found
     known = spec_names("metrics")
-    if word in known or word in METRICS or Path(word).suffix in (".yaml", ".yml"):
+    if word in known or word in METRICS or Path(word).suffix in SUFFIXES:
         return [word]
     if undeclared := [name for name, metric in own.items() if metric_keys(metric) is None]:
         return undeclared

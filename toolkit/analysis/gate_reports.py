@@ -34,17 +34,14 @@ def verdict_table(verdict: Verdict) -> Table:
     header = ["task", "metric", "baseline", "run", *CHANGE_COLUMNS, "verdict"]
     if verdict.partial:
         header = [name.removeprefix("95% ") for name in header]
-    return Table(header, rows, notes=[*difference_notes(verdict.comparisons), *_row_notes(verdict)])
+    used = [_rows_used(verdict, each) for each in verdict.comparisons if verdict.rule.stops_early]
+    return Table(header, rows, notes=[*difference_notes(verdict.comparisons), *used])
 
 
 def _outcome(verdict: Verdict, change: Change) -> str:
     if isinstance(change, BoundedChange):
         return change.outcome
     return "regressed" if verdict.rule.breach(change) else "ok"
-
-
-def _row_notes(verdict: Verdict) -> list[str]:
-    return [_rows_used(verdict, each) for each in verdict.comparisons if verdict.rule.stops_early]
 
 
 def _rows_used(verdict: Verdict, comparison: Comparison) -> str:

@@ -3,26 +3,22 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from toolkit.analysis.breakdowns import UNREADABLE, Confusion, confusion, score_slice
+from toolkit.analysis.breakdowns import UNREADABLE, score_slice
 from toolkit.analysis.comparison import compare_sides
-from toolkit.analysis.explaining import EVENTS, Explanation, explain, rows_by_kind, rows_by_step
+from toolkit.analysis.explaining import EVENTS, ExplainedRun, Explanation
 from toolkit.analysis.sides import Side, with_distinct_names
-from toolkit.answers.interface import AnswerType, OutlineLine, answer_type
+from toolkit.answers.interface import OutlineLine
 from toolkit.answers.marks import MarkKind
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example
 from toolkit.core.redaction import public, public_command
 from toolkit.data.templates import render, variables
 from toolkit.display.pages import write_page
-from toolkit.runs.folder import RECORD, Run, RunLike, complete_run
-from toolkit.runs.record import RunRecord
+from toolkit.runs.folder import RECORD, RunLike, complete_run
 from toolkit.runs.rescoring import up_to_date
-from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
 
 
@@ -44,7 +40,7 @@ def report(
     if out and Path(out, RECORD).exists():
         raise InputError(f"{out} is a run, not an HTML file to write. A second run is given as the baseline.")
     runs = [up_to_date(complete_run(each)) for each in (baseline, run) if each is not None]
-    record, task = runs[-1].record, runs[-1].task()
+    record = runs[-1].record
     names, keys, comparison = [record.system], list(metrics or record.scores.metrics), None
     if baseline is not None:
         first, second = with_distinct_names([Side.of_run(each) for each in runs])
@@ -52,7 +48,7 @@ def report(
         names, keys = [first.name, second.name], list(comparison.changes)
     if not metrics:
         keys.sort(key=lambda key: key != record.main_metric)
-    shown = list(map(_Shown.of, runs, names))
+    shown = list(map(ExplainedRun, runs, map(public, names)))
     statistics = [each.statistics for each in shown]
     row_keys = [key for key in keys if statistics[-1][key].kind == "ratio"]
     groups, changes = _groups(shown[0]), comparison.changes if comparison else {}
@@ -65,7 +61,7 @@ def report(
         public=public,
         public_command=public_command,
         record=record,
-        description=task.description,
+        description=shown[-1].task.description,
         runs=shown,
         keys=keys,
         row_keys=row_keys,
@@ -88,64 +84,26 @@ def report(
     return path
 
 
-@dataclass(frozen=True)
-class _Shown:
-    """A run, with what the page shows of it."""
-
-    name: str
-    run: Run
-    answers: AnswerType
-    statistics: Statistics
-    examples: list[Example]
-    samples: list[Explanation]
-
-    @classmethod
-    def of(cls, run: Run, name: str) -> Self:
-        examples, answers = run.examples(), answer_type(run.task(), run.record.protocol)
-        return cls(public(name), run, answers, run.statistics(), examples, explain(run, examples))
-
-    @property
-    def record(self) -> RunRecord:
-        return self.run.record
-
-    @cached_property
-    def marked_rows(self) -> dict[MarkKind, list[int]]:
-        return rows_by_kind(self.samples)
-
-    @cached_property
-    def totals(self) -> Counter[MarkKind]:
-        return Counter({kind: len(rows) for kind, rows in self.marked_rows.items()})
-
-    @cached_property
-    def steps(self) -> Counter[str]:
-        return rows_by_step(self.samples)
-
-    @cached_property
-    def confusion(self) -> Confusion | None:
-        golds, given = [each.gold for each in self.examples], [row.answer for row in self.samples[0].rows]
-        return confusion(self.answers.task.answer.labels, golds, given)
-
-
-def _groups(shown: _Shown) -> dict[str, list[str]]:
+def _groups(shown: ExplainedRun) -> dict[str, list[str]]:
     """For each breakdown, the group of each row."""
     groups = {
         name: [render(template, example) or "(none)" for example in shown.examples]
-        for name, template in shown.answers.task.slices.items()
+        for name, template in shown.task.slices.items()
     }
     outlines = shown.samples[0].outlines
     return groups | shown.answers.slices(outlines) if outlines else groups
 
 
-def _example_columns(runs: Sequence[_Shown], keys: Sequence[str]) -> dict[str, Any]:
+def _example_columns(runs: Sequence[ExplainedRun], keys: Sequence[str]) -> dict[str, Any]:
     """What the page's script draws the examples from."""
-    fields = _input_names([each.answers.task for each in runs], runs[0].examples[0])
+    fields = _input_names([each.task for each in runs], runs[0].examples[0])
     # Instructions and demonstrations can be most of every prompt, so a line is stored once.
     lines: dict[str, int] = {}
 
     def line_numbers(prompt: str) -> list[int]:
         return [lines.setdefault(line, len(lines)) for line in prompt.split("\n")]
 
-    def columns(run: _Shown) -> dict[str, Any]:
+    def columns(run: ExplainedRun) -> dict[str, Any]:
         prompts = [row.prediction.prompt for row in run.samples[0].rows]
         return {
             "name": run.name,
@@ -154,20 +112,17 @@ def _example_columns(runs: Sequence[_Shown], keys: Sequence[str]) -> dict[str, A
             "samples": [_sample_columns(sample, run.answers.is_short) for sample in run.samples],
         }
 
-    first, *others = (_row_columns(run, fields) for run in runs)
+    def rows(run: ExplainedRun) -> dict[str, Any]:
+        inputs = {name: [_input(run.task, each, name) for each in run.examples] for name in fields}
+        return {"inputs": inputs, "gold": [example.gold for example in run.examples]}
+
+    first, *others = map(rows, runs)
     return {
         "index": [example.index for example in runs[0].examples],
         # A perturbed run has inputs and gold of its own.
         "rows": [first, *(other for other in others if other != first)],
         "runs": [columns(run) for run in runs],
         "promptLines": list(lines),
-    }
-
-
-def _row_columns(run: _Shown, fields: Sequence[str]) -> dict[str, Any]:
-    return {
-        "inputs": {name: [_input(run.answers.task, each, name) for each in run.examples] for name in fields},
-        "gold": [example.gold for example in run.examples],
     }
 
 

@@ -4,17 +4,17 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from toolkit.core.errors import InputError, ToolkitError
-from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
+from toolkit.core.records import Example, Runtime, ScoringProtocol
 from toolkit.data.perturbations import PerturbationRecord
-from toolkit.leaderboard.lookup import find_entry
 from toolkit.leaderboard.rescoring import (
+    MODEL_TOLERANCE,
     claimed_metrics,
     find_builtin_task,
     rescore,
@@ -31,8 +31,6 @@ from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
 
 Folder = Path | str | None
-_MODEL_ROUNDING = 0.02
-"""Points by which a metric's model may differ from one processor to the next."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +57,9 @@ class Side:
     main_metric: str
     scores: Scores
     statistics: Statistics
-    examples: Callable[[], Sequence[Example]]
-    example: Callable[[int], Example]
-    """The row at this position."""
-    output: Callable[[int], str]
+    examples: Sequence[Example]
+    outputs: Sequence[str] | None
+    """In the order of the examples. None if they were not kept."""
     task: Task
     """As it read the outputs."""
     warnings: Sequence[RunWarning] = ()
@@ -77,20 +74,16 @@ class Side:
     def of_run(cls, run: Run, keys: Collection[str] | None = None) -> Self:
         """With these scores, or all, under today's rules."""
         run = up_to_date(run, keys)
-        return replace(
-            cls.of_rows(run.record, run.folder, [], {}),
-            statistics=run.statistics(),
-            examples=run.examples,
-            example=_reader(run.folder / EXAMPLES, lambda line: Example(**line)),
-            output=_reader(run.folder / PREDICTIONS, lambda line: line["output"]),
-            warnings=run.warnings(),
-        )
+        examples = _Lines(run.folder / EXAMPLES, run.record.n, lambda line: Example(**line))
+        outputs = _Lines(run.folder / PREDICTIONS, run.record.n, lambda line: line["output"])
+        side = cls.of_record(run.record, run.folder, examples, outputs)
+        return replace(side, statistics=run.statistics(), warnings=run.warnings())
 
     @classmethod
-    def of_rows(
-        cls, record: RunRecord, path: Path, examples: Sequence[Example], predictions: Mapping[int, Prediction]
+    def of_record(
+        cls, record: RunRecord, path: Path, examples: Sequence[Example], outputs: Sequence[str] | None
     ) -> Self:
-        """A run that is held in memory, as yet without statistics. `predictions` go by the rows' indices."""
+        """As yet without statistics."""
         task = Task.model_validate(record.task_spec)
         setup: dict[str, Any] = {"variant": record.variant}
         if record.source == "eval":
@@ -105,9 +98,8 @@ class Side:
             main_metric=record.main_metric,
             scores=record.scores,
             statistics=Statistics(np.arange(0), np.arange(0), {}),
-            examples=lambda: examples,
-            example=lambda position: examples[position],
-            output=lambda position: predictions[examples[position].index].output,
+            examples=examples,
+            outputs=outputs,
             warnings=record.warnings or (),
             protocol=record.protocol,
             task=task,
@@ -117,24 +109,19 @@ class Side:
         )
 
     @classmethod
-    def of_entry(
-        cls, reference: str, like: Self, keys: Sequence[str], leaderboard: Folder, data_dir: Folder
-    ) -> Self:
+    def of_entry(cls, submission: Submission, like: Self, keys: Sequence[str], data_dir: Folder) -> Self:
         """Its outputs, scored on these keys against the gold that `like` keeps. No data set is needed."""
-        if like.perturbation:
-            raise InputError(
-                f"{like.path} is perturbed, so it lacks the gold of {reference}. Use a plain run."
-            )
-        submission = find_entry(reference, like.rows.task, like.rows.split, leaderboard)
         record, made = submission.record, submission.record.provenance
+        if like.perturbation:
+            raise InputError(f"{like.path} is perturbed, and lacks {record.name}'s gold. Use a plain run.")
         if edits := submission.edits():
             raise InputError(f"{submission.folder}: {' '.join(edits)}")
         rows = Coverage(record.task, record.split, record.data.fingerprint, record.data.rows)
         require_same_rows([submission.folder, like.path], rows, like.rows)
-        task, examples = task_as_submitted(record, like.task), like.examples()
+        task, examples = task_as_submitted(record, like.task), list(like.examples)
         metrics = [metric for key, metric in claimed_metrics(record).items() if key in keys]
         runtime = Runtime(data_dir=Path(data_dir) if data_dir else None)
-        rescored = rescore(submission, examples, metrics, runtime, own_task=like.task)
+        rescored = rescore(submission, task, examples, metrics, runtime)
         if not find_builtin_task(record.task):
             _require_as_claimed(submission, rescored.scores)
         setup: dict[str, Any] = {"variant": made.variant}
@@ -148,9 +135,8 @@ class Side:
             main_metric=record.main_metric,
             scores=rescored.scores,
             statistics=rescored.statistics,
-            examples=lambda: examples,
-            example=like.example,
-            output=lambda position: rescored.predictions[position].output,
+            examples=examples,
+            outputs=[prediction.output for prediction in rescored.predictions],
             warnings=warnings_of(record, rescored),
             protocol=record.reading.protocol,
             task=task,
@@ -165,9 +151,8 @@ class Side:
             self,
             scores=self.scores.model_copy(update={"metrics": metrics}),
             statistics=statistics,
-            examples=lambda: [self.example(position) for position in positions],
-            example=lambda position: self.example(positions[position]),
-            output=lambda position: self.output(positions[position]),
+            examples=[self.examples[position] for position in positions],
+            outputs=self.outputs and [self.outputs[position] for position in positions],
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -180,7 +165,7 @@ def _require_as_claimed(submission: Submission, scores: Scores) -> None:
     for key, score in scores.metrics.items():
         claim = submission.record.scores.get(key)
         is_same_metric = claim and claim.signature == scores.signatures[key]
-        if claim and is_same_metric and abs(claim.value - score.value) > _MODEL_ROUNDING:
+        if claim and is_same_metric and abs(claim.value - score.value) > MODEL_TOLERANCE:
             raise InputError(
                 f"{submission.folder} had {key} {claim.value:.2f}, and has {score.value:.2f} as the task now "
                 "reads answers. Undo that change to the task, or renew the baseline."
@@ -228,17 +213,24 @@ def require_same_rows(paths: Sequence[Path], first: Coverage, second: Coverage) 
     require_same("number of rows", paths, [first.count, second.count])
 
 
-def _reader(path: Path, parse: Callable[[Any], Any]) -> Callable[[int], Any]:
+@dataclass
+class _Lines(Sequence[Any]):
     """Parses only the lines that are asked for. Parsing 60,000 would take longer than the rest of `check`."""
 
-    @cache
-    def lines() -> list[bytes]:
-        return path.read_bytes().split(b"\n")
+    path: Path
+    length: int
+    parse: Callable[[Any], Any]
 
-    def read(position: int) -> Any:
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self.path.read_bytes().split(b"\n")
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, position: Any) -> Any:
+        line = range(self.length)[position]
         try:
-            return parse(json.loads(lines()[position]))
+            return self.parse(json.loads(self._lines[line]))
         except (IndexError, KeyError, TypeError, ValueError):
-            raise ToolkitError(f"{path}, line {position + 1} is damaged. Score the run again.") from None
-
-    return read
+            raise ToolkitError(f"{self.path}, line {line + 1} is damaged. Score the run again.") from None

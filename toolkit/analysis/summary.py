@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from toolkit.display.tables import Cell, Table, WarnedCell, official_beside
+from toolkit.display.tables import Cell, Table, WarnedCell, score_text
 from toolkit.runs.folder import Run
 from toolkit.runs.record import RunWarning
 from toolkit.scoring.metrics.votes import votes_behind
@@ -67,49 +67,39 @@ def overall_scores(runs: Sequence[Run], groups: Sequence[Group]) -> list[dict[st
         for run in runs:
             if run.record.task in group.tasks and run.record.main_metric in run.metrics:
                 members[run.record.system, variants[run.folder], run.record.seed].append(run)
-        overall += [
-            {
-                "group": group.name,
-                "system": system,
-                **({"variant": variant} if variant else {}),
-                "seed": seed,
-                **_mean_score([run.metrics[run.record.main_metric] for run in found]),
-                "limited": any(run.record.limit or run.record.fold for run in found),
-                "warnings": [
-                    each.in_group(run.record.task).model_dump() for run in found for each in run.warnings()
-                ],
-            }
-            for (system, variant, seed), found in members.items()
-            if {run.record.task for run in found} == set(group.tasks)
-        ]
+        for (system, variant, seed), found in members.items():
+            if {run.record.task for run in found} == set(group.tasks):
+                named = {"group": group.name, "system": system} | ({"variant": variant} if variant else {})
+                overall.append({**named, "seed": seed, **_mean_of(found)})
     return overall
 
 
-def _mean_score(scores: Sequence[Score]) -> dict[str, float]:
+def _mean_of(runs: Sequence[Run]) -> dict[str, Any]:
+    scores = [run.metrics[run.record.main_metric] for run in runs]
     official = official_mean([(score.value, score.official) for score in scores])
-    return {"value": fmean(score.value for score in scores)} | (
-        {} if official is None else {"official": official}
-    )
+    return {
+        "value": fmean(score.value for score in scores),
+        **({} if official is None else {"official": official}),
+        "limited": any(run.record.limit or run.record.fold for run in runs),
+        "warnings": [each.in_group(run.record.task).model_dump() for run in runs for each in run.warnings()],
+    }
 
 
 @dataclass
 class _Repeats:
-    """A system's scores on one task or group, one for each seed."""
+    """A system's scores on one task or group: for each seed, ours and any official one."""
 
     subject: str
-    values: list[float] = field(default_factory=list)
-    officials: list[float | None] = field(default_factory=list)
+    figures: list[tuple[float, float | None]] = field(default_factory=list)
     interval: str = ""
     fewer_rows: list[int] = field(default_factory=list)
     warnings: list[RunWarning] = field(default_factory=list)
 
     def cell(self) -> Cell:
-        spread = f" ± {stdev(self.values):.2f}" if len(self.values) > 1 else self.interval
+        values = [value for value, _ in self.figures]
+        spread = f" ± {stdev(values):.2f}" if len(values) > 1 else self.interval
         rows = f" (n={min(self.fewer_rows):,})" if self.fewer_rows else ""
-        text = None
-        if self.values:
-            official = official_mean(list(zip(self.values, self.officials, strict=True)))
-            text = f"{fmean(self.values):.2f}{spread}{rows}{official_beside(official)}"
+        text = score_text(fmean(values), official_mean(self.figures), spread + rows) if values else None
         return WarnedCell(text, self.subject, list(dict.fromkeys(self.warnings)))
 
 
@@ -126,16 +116,14 @@ def overview_table(runs: Sequence[Run], groups: Sequence[Group]) -> Table:
             repeats = found.setdefault((system, column), _Repeats(f"{system} on {record.task}"))
             repeats.warnings += run.warnings()
             if score := run.metrics.get(key):
-                repeats.values.append(score.value)
-                repeats.officials.append(score.official)
+                repeats.figures.append((score.value, score.official))
                 repeats.interval = f" {_interval(score)}"
                 repeats.fewer_rows += filter(None, [_fewer_rows(run, key)])
     for overall in overall_scores(runs, groups):
         system, name = _label(overall["system"], overall.get("variant")), f"{overall['group']} overall"
         column = f"{name} (limited)" if overall["limited"] else name
         repeats = found.setdefault((system, column), _Repeats(f"{system} on {name}"))
-        repeats.values.append(overall["value"])
-        repeats.officials.append(overall.get("official"))
+        repeats.figures.append((overall["value"], overall.get("official")))
         repeats.warnings += (RunWarning(**warning) for warning in overall["warnings"])
 
     cells = {pair: repeats.cell() for pair, repeats in found.items()}

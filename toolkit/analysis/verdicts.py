@@ -29,23 +29,18 @@ class Rule:
     """Then the tolerance alone decides, and `alpha` is the chance that a sample gets it wrong."""
 
     @classmethod
-    def of(cls, tolerance: float | None = None, alpha: float | None = None) -> Self:
-        """A part that is given decides alone. With neither, both defaults apply."""
-        if tolerance is None and alpha is None:
-            return cls(DEFAULT_TOLERANCE, DEFAULT_ALPHA)
+    def of(
+        cls, tolerance: float | None = None, alpha: float | None = None, stops_early: bool = False
+    ) -> Self:
+        """A part that is given decides alone. With neither, or to stop early, the defaults fill in."""
+        if stops_early or (tolerance is None and alpha is None):
+            tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
+            alpha = DEFAULT_ALPHA if alpha is None else alpha
         if tolerance is not None and not 0 <= tolerance < float("inf"):
             raise InputError(f"The tolerance is in points and must be 0 or more, not {tolerance:g}.")
         if alpha is not None and not 0 <= alpha <= 1:
             raise InputError(f"The level alpha must lie between 0 and 1, not {alpha:g}.")
-        return cls(tolerance, alpha)
-
-    @classmethod
-    def stopping_early(cls, tolerance: float | None, alpha: float | None) -> Self:
-        """A part that is not given has its default."""
-        rule = cls.of(
-            DEFAULT_TOLERANCE if tolerance is None else tolerance, DEFAULT_ALPHA if alpha is None else alpha
-        )
-        return cls(rule.tolerance, rule.alpha, stops_early=True)
+        return cls(tolerance, alpha, stops_early)
 
     @property
     def _significance(self) -> float | None:

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+import toolkit
 from toolkit.cli.evaluate import evaluate
 from toolkit.cli.options import DataDir, Json, TableFormat, Variant
 from toolkit.cli.output import out, print_json
@@ -44,22 +45,13 @@ def compare(
     data_dir: DataDir = None,
 ) -> None:
     """Compare runs with the first: paired differences, and the examples fixed or broken."""
-    from toolkit.analysis import comparison
-    from toolkit.analysis.comparison_tables import example_table, flat_table, paper_tables, score_tables
+    from toolkit.analysis.comparison_tables import comparison_tables
 
-    comparisons = comparison.compare(*runs, metrics=metric or (), leaderboard=leaderboard, data_dir=data_dir)
+    comparisons = toolkit.compare(*runs, metrics=metric or (), leaderboard=leaderboard, data_dir=data_dir)
     if as_json:
         print_json({"comparisons": [each.as_json() for each in comparisons]})
-        return
-    if style == "csv":
-        tables = [flat_table(comparisons)]
     else:
-        tables = paper_tables(comparisons) if style == "latex" else score_tables(comparisons)
-    if style in ("table", "markdown"):
-        for each in comparisons:
-            changed = (example_table(each, each.leading_key, kind, examples) for kind in ("fixed", "broken"))
-            tables += [table for table in changed if table.rows]
-    print_tables(tables, out, style)
+        print_tables(comparison_tables(comparisons, style, examples), out, style)
 
 
 class CheckCommand(TyperCommand):
@@ -152,11 +144,11 @@ def check(
     With --task and --model, it evaluates rows in a random order, and stops once it knows whether the loss is
     beyond --tolerance (1). Then --alpha (0.05) is the chance of a wrong verdict from stopping early.
     """
-    from toolkit.analysis import gate, gate_reports
+    from toolkit.analysis import gate_reports
 
     usual = inspect.signature(evaluate).parameters
     given = {name: value for name, value in options.items() if value != usual[name].default}
-    verdict = gate.check(
+    verdict = toolkit.check(
         run,
         baseline,
         task=task or None,
@@ -210,9 +202,7 @@ def report(
     metric: Keys = None,
 ) -> None:
     """Write one HTML file with the scores, errors and examples of a run, or of two side by side."""
-    from toolkit.analysis import reporting
-
-    print(reporting.report(second or run, file, baseline=run if second else None, metrics=metric or ()))
+    print(toolkit.report(second or run, file, baseline=run if second else None, metrics=metric or ()))
 
 
 def _write(chosen: Path | None, default: Path, text: str) -> None:

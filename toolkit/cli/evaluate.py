@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import toolkit
 from toolkit.cli import options
 from toolkit.cli.output import out as stdout
 from toolkit.cli.output import print_json
@@ -53,13 +54,12 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Run models on tasks and score them. --task, --model, --variant and --seed can be repeated."""
-    from toolkit.evaluation.evaluate import evaluate_all
     from toolkit.specs.lookup import load_group
     from toolkit.specs.request import EvalRequest
     from toolkit.training.store import UntrainedTextModelError
 
     chosen = EvalRequest.options_in(locals())
-    run = partial(evaluate_all, task, model, seeds=seeds or [None], variants=variants or (), **chosen)
+    run = partial(toolkit.evaluate_all, task, model, seeds=seeds or [None], variants=variants or (), **chosen)
     try:
         results = run()
     except UntrainedTextModelError as error:
@@ -105,11 +105,10 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Score predictions that were made elsewhere."""
-    from toolkit.evaluation import score
     from toolkit.specs.request import ScoreRequest
 
     chosen = ScoreRequest.options_in(locals()) | {"labels": labels.split(",") if labels else None}
-    run = score.score(task, predictions, **chosen)
+    run = toolkit.score(task, predictions, **chosen)
     _show_run(run, style, as_json)
     _exit_if_missing_metrics([run])
 
@@ -127,8 +126,6 @@ def export(
     organization: Annotated[str | None, typer.Option(help="For Every Eval Ever: who ran it.")] = None,
 ) -> None:
     """Write a run's rows with their answers and scores, or its answers for the official scorer."""
-    import toolkit
-
     if every_eval_ever:
         say(f"Wrote {toolkit.export_every_eval_ever(run, out, model_id=model_id, organization=organization)}")
     elif model_id or organization:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import toolkit
 from toolkit.cli.analysis import VERDICT, Board, RunFolder
 from toolkit.cli.options import DataDir, Device, Json, TableFormat
 from toolkit.cli.output import out, print_json
@@ -40,21 +41,7 @@ def submit(
     data_dir: DataDir = None,
 ) -> None:
     """Turn a complete run into a leaderboard submission, ready for a pull request."""
-    from toolkit.leaderboard import submitting
-
-    folder = submitting.submit(
-        run,
-        name,
-        description=description,
-        training_data=training_data,
-        precision=precision,
-        link=link,
-        credit=credit,
-        leaderboard=leaderboard,
-        data_dir=data_dir,
-        force=force,
-    )
-    print(folder)
+    print(toolkit.submit(**locals()))
 
 
 @app.command()
@@ -71,9 +58,8 @@ def show(
 ) -> None:
     """Print a table for each task and split."""
     from toolkit.leaderboard import tables
-    from toolkit.leaderboard.board import load_leaderboard
 
-    board = load_leaderboard(task, split, leaderboard=leaderboard, data_dir=data_dir)
+    board = toolkit.load_leaderboard(task, split, leaderboard=leaderboard, data_dir=data_dir)
     if as_json:
         print_json(board.as_json())
     elif style == "csv":
@@ -106,9 +92,7 @@ def verify(
     device: Device = None,
 ) -> None:
     """Recompute every submitted score from its outputs. Exit 1 on any mismatch, or if none is verified."""
-    from toolkit.leaderboard.verification import verify_leaderboard
-
-    outcomes = verify_leaderboard(
+    outcomes = toolkit.verify_leaderboard(
         submissions or (),
         leaderboard=leaderboard,
         data_dir=data_dir,
@@ -167,6 +151,4 @@ def build(
     data_dir: DataDir = None,
 ) -> None:
     """Write the leaderboard as a static site that opens from disk."""
-    from toolkit.leaderboard.site import build_site
-
-    print(build_site(folder, repository=repository, leaderboard=leaderboard, data_dir=data_dir))
+    print(toolkit.build_site(folder, repository=repository, leaderboard=leaderboard, data_dir=data_dir))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import toolkit
 from toolkit.cli.options import DataDir, Device, Dtype, Fold, Json, ModelName, Sets, TaskName, Variant
 from toolkit.cli.output import out as stdout
 from toolkit.cli.output import print_json
@@ -37,9 +38,8 @@ def train(
     from accelerate import PartialState
 
     from toolkit.specs.request import TrainRequest
-    from toolkit.training.train import train as run
 
-    results = run(task, model, **TrainRequest.options_in(locals()))
+    results = toolkit.train(task, model, **TrainRequest.options_in(locals()))
     if not PartialState().is_main_process:
         return
     if as_json:

@@ -159,9 +159,9 @@ def print_tables(tables: Sequence[Table], console: Console, style: Format = "tab
         table.print(console, style)
 
 
-def official_beside(value: float | None) -> str:
-    """What follows a score in its cell, if the official protocol gives another."""
-    return "" if value is None else f" (official {value:.2f})"
+def score_text(value: float, official: float | None, remark: str = "") -> str:
+    """With the official protocol's figure, if that is another."""
+    return f"{value:.2f}{remark}" + ("" if official is None else f" (official {official:.2f})")
 
 
 def one_line(text: str, limit: int | None = None) -> str:

@@ -11,19 +11,12 @@ from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.hashing import digest
 from toolkit.display.tables import one_line
 from toolkit.leaderboard.lookup import board_folders, read_in_place, submission_folders
-from toolkit.leaderboard.release import PairedTests, Part, Release, entry_hash
+from toolkit.leaderboard.release import PairedTests, Release
 from toolkit.leaderboard.reported import reported_rows
 from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task, pinned_fingerprint
-from toolkit.leaderboard.standings import (
-    OVERALL,
-    Figure,
-    Leaderboard,
-    Row,
-    Setting,
-    ranked_standing,
-)
+from toolkit.leaderboard.standings import OVERALL, Figure, Leaderboard, Row, Setting, ranked_standing
 from toolkit.leaderboard.submission import Submission
-from toolkit.leaderboard.verification import SubmissionVerifier, Verified
+from toolkit.leaderboard.verification import Part, SubmissionVerifier
 from toolkit.runs.record import RunWarning
 from toolkit.scoring.scores import official_mean
 from toolkit.specs.lookup import spec_names
@@ -48,13 +41,9 @@ def load_leaderboard(
     group = builtin_groups().get(task or "")
     tasks = {task, *(group.tasks if group else ())}
     verifier, release = SubmissionVerifier(data_dir), Release.read()
-
-    def is_wanted(name: str) -> bool:
-        return task is None or name in tasks
-
-    submissions = (each for each in _readable(roots) if is_wanted(each.record.task))
+    submissions = (each for each in _readable(roots) if task is None or each.record.task in tasks)
     rows = submitted_rows(submissions, verifier, release)
-    rows += [row for row in reported_rows(roots) if is_wanted(row.setting.task)]
+    rows += [row for row in reported_rows(roots) if task is None or row.setting.task in tasks]
     if task and not rows and task not in spec_names("tasks"):
         raise InputError(f"There is no task '{task}'. {did_you_mean(task, spec_names('tasks'))}")
     return ranked([row for row in rows if split in (None, row.setting.split)], PairedTests(verifier, release))
@@ -105,7 +94,7 @@ def _submitted_row(submission: Submission, verifier: SubmissionVerifier, release
         provenance=record.provenance,
         link=record.link,
         verified_at_release=at_release is not None,
-        parts=[Part(entry_hash(submission), None if at_release else Verified(submission.folder, here.key))],
+        parts=[Part(submission.folder, submission.entry_hash, record.main_metric, outcome.key)],
     )
 
 

@@ -10,12 +10,12 @@ from toolkit.core.errors import InputError, MissingDataError
 from toolkit.core.files import split_part
 from toolkit.core.hashing import digest_file
 from toolkit.core.records import Dataset, Example, Prediction
-from toolkit.data.sources import find_file, is_intact, obtain_file
+from toolkit.data.sources import is_intact, obtain_file
 from toolkit.leaderboard.lookup import slug
 from toolkit.leaderboard.submission import Link, SubmissionRecord
 from toolkit.runs.importing.importer import Importer
-from toolkit.runs.record import RunRecord
-from toolkit.specs.task import Source, Task
+from toolkit.runs.record import RunRecord, first_fault
+from toolkit.specs.task import Task
 
 
 def link_to(run: RunRecord, name: str, url: str, credit: str, data_dir: Path | None) -> Link:
@@ -23,12 +23,9 @@ def link_to(run: RunRecord, name: str, url: str, credit: str, data_dir: Path | N
     path, part = split_part(next(iter(run.given("--predictions")), ""))
     if not (file := Path(path).resolve()).is_file():
         raise InputError("--link needs a run from `toolkit score`, and its predictions file where it was.")
+    place = Path("published", *map(slug, [name, run.task, run.split]), re.sub(r"[^\w.]", "_", file.name))
     if data_dir and file.is_relative_to(data_dir.resolve() / "published"):
         place = file.relative_to(data_dir.resolve())
-    else:
-        place = Path(
-            "published", slug(name), slug(run.task), slug(run.split), re.sub(r"[^\w.]", "_", file.name)
-        )
     try:
         return Link(
             url=url,
@@ -40,14 +37,7 @@ def link_to(run: RunRecord, name: str, url: str, credit: str, data_dir: Path | N
             credit=credit.strip(),
         )
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"--link takes a web address, and needs --credit ({first['loc'][0]}: {first['msg']})."
-        ) from None
-
-
-def file_at_hand(task: Task, link: Link, data_dir: Path | None) -> Path | None:
-    return find_file(task, _source(link), data_dir)
+        raise InputError(f"--link takes a web address, and needs --credit ({first_fault(error)}).") from None
 
 
 def published_predictions(
@@ -56,13 +46,9 @@ def published_predictions(
     """Read as `toolkit score` reads them."""
     link = record.link
     assert link
-    file = obtain_file(task, _source(link), data_dir, download=download)
-    if not is_intact(file, _source(link)):
+    file = obtain_file(task, link.source, data_dir, download=download)
+    if not is_intact(file, link.source):
         raise MissingDataError(f"{file} is not the file that '{record.name}' links to: its checksum differs.")
     dataset = Dataset(record.split, examples, record.data.fingerprint, examples)
     importer = Importer(task, dataset, data_dir, link.column, link.labels)
     return importer.read_file(Path(f"{file}#{link.part}") if link.part else file)
-
-
-def _source(link: Link) -> Source:
-    return Source(path=link.path, url=link.url, sha256=link.sha256)

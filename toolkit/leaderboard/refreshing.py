@@ -3,11 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from toolkit.core.console import progress
-from toolkit.core.errors import InputError
 from toolkit.leaderboard import lookup
 from toolkit.leaderboard.board import ranked, submitted_rows
-from toolkit.leaderboard.release import Finding, PairedTests, Release, entry_hash
+from toolkit.leaderboard.release import Finding, PairedTests, Release
 from toolkit.leaderboard.rescoring import todays_signatures
 from toolkit.leaderboard.submission import Claim, Submission
 from toolkit.leaderboard.verification import SubmissionVerifier, Verification
@@ -15,16 +13,10 @@ from toolkit.leaderboard.verification import SubmissionVerifier, Verification
 
 def rescore_leaderboard(board: Path, verifier: SubmissionVerifier) -> dict[Path, Verification]:
     """What verifying found before each was rewritten. One that does not verify is left as it is."""
-    if not (folders := lookup.submission_folders([board])):
-        raise InputError(f"{board}: there is no submission in this folder.")
-    submissions = [lookup.read_in_place(folder, [board]) for folder in folders]
-    outcomes = {}
-    with progress("Rescoring", len(folders)) as advance:
-        for submission in submissions:
-            outcome = outcomes[submission.folder] = verifier.verify(submission)
-            if outcome.status == "verified":
-                _with_todays_scores(submission, outcome).write()
-            advance(1)
+    outcomes = verifier.verify_folders([board], [board])
+    for folder, outcome in outcomes.items():
+        if outcome.status == "verified":
+            _with_todays_scores(Submission.read(folder), outcome).write()
     is_whole = all(outcome.status == "verified" for outcome in outcomes.values())
     if is_whole and board.resolve() == lookup.PACKAGED.resolve():
         release_of(board, verifier).write()
@@ -36,7 +28,7 @@ def release_of(board: Path, verifier: SubmissionVerifier) -> Release:
     tests = PairedTests(verifier, Release())
     ranked(submitted_rows(submissions, verifier, Release()), tests)
     findings = {
-        entry_hash(submission): Finding(
+        submission.entry_hash: Finding(
             submission=submission.folder.relative_to(board).as_posix(),
             recomputed={key: score.n for key, score in outcome.recomputed.items()},
             warnings=outcome.warnings,
@@ -59,6 +51,5 @@ def _with_todays_scores(submission: Submission, outcome: Verification) -> Submis
     warnings = [
         warning for warning in record.warnings if warning.kind != "unreadable" or warning in outcome.warnings
     ]
-    return replace(
-        submission, record=record.model_copy(update={"scores": scores, "warnings": warnings}).sealed()
-    )
+    renewed = record.model_copy(update={"scores": scores, "warnings": warnings})
+    return replace(submission, record=renewed.sealed())

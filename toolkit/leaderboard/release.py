@@ -1,15 +1,14 @@
 """What verifying the packaged submissions found at release, so that they rank without the data."""
 
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 from pydantic import Field
 
 from toolkit.core.files import write_text
-from toolkit.core.hashing import digest
 from toolkit.leaderboard import lookup
 from toolkit.leaderboard.submission import Submission
-from toolkit.leaderboard.verification import SubmissionVerifier, Verification, Verified
+from toolkit.leaderboard.verification import Part, SubmissionVerifier, Verification
 from toolkit.runs.record import RunWarning
 from toolkit.scoring.paired import Difference
 from toolkit.scoring.scores import Score
@@ -42,7 +41,7 @@ class Release(Strict):
 
     def outcome(self, submission: Submission, here: Verification) -> Verification | None:
         """For a submission that cannot be rescored here, if it and the rules are as they were then."""
-        finding = self.findings.get(entry_hash(submission))
+        finding = self.findings.get(submission.entry_hash)
         if not finding or here.status != "unverified" or here.older:
             return None
         claims = submission.record.scores
@@ -57,13 +56,6 @@ class Release(Strict):
         )
 
 
-class Part(NamedTuple):
-    """A submission behind a row."""
-
-    entry_hash: str
-    verified_here: Verified | None
-
-
 class PairedTests:
     """Made here if both submissions were rescored here, and otherwise taken from the release."""
 
@@ -73,14 +65,10 @@ class PairedTests:
 
     def difference(self, first: Part, second: Part) -> Difference | None:
         pair = f"{first.entry_hash} {second.entry_hash}"
-        if not (first.verified_here and second.verified_here):
+        if not (first.key and second.key):
             return self._release.differences.get(pair)
-        self.made[pair] = self._verifier.difference(first.verified_here, second.verified_here)
+        self.made[pair] = self._verifier.difference(first, second)
         return self.made[pair]
-
-
-def entry_hash(submission: Submission) -> str:
-    return digest([submission.record.name, submission.content_hash])
 
 
 def _file() -> Path:

@@ -12,7 +12,7 @@ import yaml
 
 from toolkit.core.redaction import HIDDEN, public, public_command
 from toolkit.leaderboard.submission import Link, Provenance
-from toolkit.runs.record import RunRecord
+from toolkit.runs.record import RunRecord, option_values
 from toolkit.specs.builtin import PREFIX, builtin_files, is_hidden, texts
 from toolkit.specs.model import recorded_kind
 
@@ -103,19 +103,17 @@ def _add_precision(words: list[str], precision: object) -> None:
         words += ["--dtype", str(precision)]
 
 
-def _given(words: Sequence[str], option: str) -> list[str]:
-    return [word for previous, word in pairwise(words) if previous == option]
-
-
 def _local_weights(words: Sequence[str]) -> set[str]:
-    return {found[1] for setting in _given(words, "--set") if (found := _LOCAL_WEIGHTS.fullmatch(setting))}
+    return {
+        found[1] for setting in option_values(words, "--set") if (found := _LOCAL_WEIGHTS.fullmatch(setting))
+    }
 
 
 def _own_models(commands: Sequence[list[str]]) -> list[str]:
     """What the commands name as `--model`, and a new installation does not know."""
     known = {name for name in builtin_files("models") if not is_hidden("models", name)}
-    known |= {folder for words in commands for folder in _given(words, "--out")}
-    names = (name for words in commands for name in _given(words, "--model"))
+    known |= {folder for words in commands for folder in option_values(words, "--out")}
+    names = (name for words in commands for name in option_values(words, "--model"))
     return [name for name in names if name not in known and not name.startswith(("hf:", "openai:", PREFIX))]
 
 
@@ -134,7 +132,7 @@ def _model_file(record: RunRecord, commits: dict[str, str]) -> dict[str, Any]:
 
 def _model_paths(record: RunRecord, commands: Sequence[list[str]]) -> list[str]:
     """Where the commands look for the run's model, if it is not built in."""
-    own = {record.system, f"{record.system}.yaml", *_given(commands[-1], "--model")}
+    own = {record.system, f"{record.system}.yaml", *option_values(commands[-1], "--model")}
     names = [name for name in _own_models(commands) if name in own]
     return [name if _MODEL_FILE.fullmatch(name) else f"models/{name}.yaml" for name in names]
 
@@ -151,7 +149,10 @@ def _unpublished(record: RunRecord, commands: Sequence[list[str]], files: dict[s
     for name in _own_models(commands):
         if name not in files and f"models/{name}.yaml" not in files:
             yield f"model {name}"
-    spec, written = record.model_spec or {}, {name for words in commands for name in _given(words, "--out")}
+    spec, written = (
+        record.model_spec or {},
+        {name for words in commands for name in option_values(words, "--out")},
+    )
     references = recorded_kind(spec).references
     for keys, value in texts(spec):
         if references.get(keys[-1]) == "models" and value.removeprefix(PREFIX) not in builtin_files("models"):

@@ -25,6 +25,9 @@ from toolkit.specs.lookup import builtin_task, load_group
 from toolkit.specs.metric import Metric
 from toolkit.specs.task import Group, Task
 
+MODEL_TOLERANCE = 0.02
+"""Points by which a metric's model may differ from one processor to the next."""
+
 
 class UnverifiableError(InputError):
     """What rescoring needs is absent, through no fault of the submission."""
@@ -46,11 +49,8 @@ def builtin_groups() -> dict[str, Group]:
 
 @cache
 def find_builtin_task(name: str, variant: str | None = None) -> Task | None:
-    return (
-        builtin_task(name, variant)
-        if name in builtin_files("tasks") and name not in builtin_groups()
-        else None
-    )
+    is_task = name in builtin_files("tasks") and name not in builtin_groups()
+    return builtin_task(name, variant) if is_task else None
 
 
 def pinned_fingerprint(task: str, split: str) -> str | None:
@@ -105,11 +105,6 @@ def claimed_metrics(record: SubmissionRecord) -> dict[str, Metric]:
     return metrics
 
 
-def older_keys(record: SubmissionRecord) -> list[str]:
-    """Those whose rules have changed since they were submitted."""
-    return [key for key, today in todays_signatures(record).items() if today != record.scores[key].signature]
-
-
 def todays_signatures(record: SubmissionRecord) -> dict[str, str]:
     protocol, task = record.reading.protocol, find_builtin_task(record.task)
     has_options = bool(task and task.answer.options)
@@ -136,14 +131,14 @@ def warnings_of(record: SubmissionRecord, rescored: Rescored | None) -> list[Run
 
 def rescore(
     submission: Submission,
+    task: Task,
     examples: Sequence[Example],
     metrics: Sequence[Metric],
     runtime: Runtime,
     download: bool = True,
-    own_task: Task | None = None,
 ) -> Rescored:
+    """`task` is the one as submitted."""
     record, protocol = submission.record, submission.record.reading.protocol
-    task = task_as_submitted(record, own_task)
     storage = answer_type(task).storage(_corpus(task, record, runtime.data_dir, download), protocol)
     outputs = submission.outputs
     if record.link:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from toolkit.leaderboard.release import PairedTests, Part
+from toolkit.leaderboard.release import PairedTests
 from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task, pinned_fingerprint
 from toolkit.leaderboard.submission import Link, Provenance
-from toolkit.leaderboard.verification import flagged
+from toolkit.leaderboard.verification import Part, flagged
 from toolkit.runs.record import RunWarning
 
 OVERALL = "overall"
@@ -103,13 +103,11 @@ class Row:
         return "; ".join(budgets) or self.provenance.training_data
 
     def as_json(self) -> dict[str, Any]:
-        plain = ("system", "status", "rank", "tied_with", "main_metric", "n", "precision", "training")
+        plain = ["system", "status", "rank", "tied_with", "main_metric", "n", "precision", "training"]
+        plain += ["flags", "notes", "source", "verified_at_release"]
         return {
             **self.setting._asdict(),
-            **{
-                name: getattr(self, name)
-                for name in (*plain, "flags", "notes", "source", "verified_at_release")
-            },
+            **{name: getattr(self, name) for name in plain},
             "link": self.link and self.link.model_dump(include={"url", "sha256", "credit"}),
             "warnings": [warning.model_dump() for warning in self.warnings],
             "metrics": {key: asdict(figure) for key, figure in self.metrics.items()},
@@ -145,11 +143,8 @@ class Standing:
     def scope(self) -> str:
         """What sets it apart from the task's other tables."""
         task, split, fingerprint, protocol = self.setting
-        parts = [split]
-        if fingerprint:
-            parts.append(
-                f"{'unofficial data' if pinned_fingerprint(task, split) else 'data'} {fingerprint:.8}"
-            )
+        data = "unofficial data" if pinned_fingerprint(task, split) else "data"
+        parts = [split, f"{data} {fingerprint:.8}"] if fingerprint else [split]
         return ", ".join(parts if protocol == "default" else [*parts, f"{protocol} protocol"])
 
     @property

@@ -15,8 +15,9 @@ from toolkit.core.errors import InputError
 from toolkit.core.files import read_text, write_text
 from toolkit.core.hashing import digest
 from toolkit.core.records import ScoringProtocol
-from toolkit.runs.record import RunWarning
+from toolkit.runs.record import RunWarning, first_fault
 from toolkit.specs.base import Strict
+from toolkit.specs.task import Source
 
 SUBMISSION_FILE = "submission.json"
 OUTPUTS_FILE = "outputs.jsonl"
@@ -64,6 +65,10 @@ class Link(Strict):
     column: str | None = None
     labels: list[str] | None = None
     credit: str = Field(min_length=1)
+
+    @property
+    def source(self) -> Source:
+        return Source(path=self.path, url=self.url, sha256=self.sha256)
 
 
 class Training(Strict):
@@ -145,7 +150,7 @@ class Submission:
         try:
             record = SubmissionRecord.model_validate_json(_read(folder / SUBMISSION_FILE))
         except ValidationError as error:
-            raise _malformed(folder / SUBMISSION_FILE, error) from None
+            raise InputError(f"{folder / SUBMISSION_FILE}: {first_fault(error)}.") from None
         return cls(folder, record, "" if record.link else _read(folder / OUTPUTS_FILE))
 
     def write(self) -> None:
@@ -165,7 +170,7 @@ class Submission:
             try:
                 outputs.append(Output.model_validate_json(line))
             except ValidationError as error:
-                raise _malformed(f"{path}, line {position + 1}", error) from None
+                raise InputError(f"{path}, line {position + 1}: {first_fault(error)}.") from None
             if outputs[-1].index != position:
                 raise InputError(f"{path}, line {position + 1}: expected index {position}.")
         if len(outputs) != self.record.data.rows:
@@ -178,6 +183,10 @@ class Submission:
         record = self.record
         checksums = record.expected_checksum(), record.checksum, hash_outputs(self.outputs_text)
         return digest([checksums, record.provenance.counts])
+
+    @property
+    def entry_hash(self) -> str:
+        return digest([self.record.name, self.content_hash])
 
     def edits(self) -> list[str]:
         """What has changed since it was written, as far as its hashes tell."""
@@ -205,10 +214,3 @@ def _read(path: Path) -> str:
     if path.is_symlink():
         raise InputError(f"{path}: a submission holds plain files, not links.")
     return read_text(path, limit=_MAX_BYTES[path.name])
-
-
-def _malformed(place: Path | str, error: ValidationError) -> InputError:
-    first = error.errors()[0]
-    return InputError(
-        ": ".join(filter(None, [str(place), ".".join(map(str, first["loc"])), first["msg"]])) + "."
-    )

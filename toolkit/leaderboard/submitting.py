@@ -8,7 +8,7 @@ from toolkit.answers.interface import answer_type
 from toolkit.core.console import say
 from toolkit.core.errors import InputError
 from toolkit.core.hashing import digest
-from toolkit.data.examples import SAMPLE, load_corpus
+from toolkit.data.examples import load_corpus
 from toolkit.data.sources import data_folder
 from toolkit.leaderboard.linked import link_to
 from toolkit.leaderboard.lookup import LOCAL, submission_folder
@@ -67,9 +67,7 @@ def submit(
     data_dir = data_folder(Path(data_dir) if data_dir else None) or _data_folder_of(run)
     provenance = describe(run.record, run.task(), description, training_data, precision)
     if credit and not link:
-        raise InputError(
-            "--credit is for outputs that are published elsewhere. Give their address as --link."
-        )
+        raise InputError("--credit is for outputs published elsewhere. Give their address as --link.")
     linked = link_to(run.record, name, link, credit, data_dir) if link else None
     submission = _build(run, name, provenance, linked, Path(leaderboard or LOCAL), data_dir)
 
@@ -87,17 +85,8 @@ def submit(
 
 
 def _require_eligible(run: Run) -> None:
-    record = run.record
-    for is_refused, cause in [
-        (record.split == SAMPLE, "it is on the sample split, which only tries a system out"),
-        (record.limit is not None, f"it is limited to {record.n:,} of {record.data.rows:,} rows"),
-        (record.fold is not None, f"it covers only fold {record.fold}"),
-        (not record.scores.metrics, "none of its metrics could be computed"),
-    ]:
-        if is_refused:
-            raise InputError(f"{run.folder} cannot be submitted: {cause}.")
     for warning in run.find_warnings():
-        if warning.kind in DISQUALIFYING:
+        if warning.kind in (*DISQUALIFYING, "sample_split", "limited", "one_fold"):
             raise InputError(f"{run.folder} cannot be submitted ({warning.kind}). {warning.message}")
 
 
@@ -145,7 +134,7 @@ def _claims(run: Run) -> dict[str, Claim]:
         if metric_behind(key, signatures[key], run.record.protocol)
     }
     if not kept:
-        raise InputError(f"{run.folder} cannot be submitted: none of its scores is from a built-in metric.")
+        raise InputError(f"{run.folder} cannot be submitted: it has no score from a built-in metric.")
     if dropped := [key for key in run.metrics if key not in kept]:
         say(f"Left out, as no built-in metric can recompute them: {', '.join(dropped)}.", "yellow")
     return kept

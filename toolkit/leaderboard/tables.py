@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from toolkit.core.errors import InputError, did_you_mean
-from toolkit.display.tables import Cell, Table, WarnedCell, official_beside
+from toolkit.display.tables import Cell, Table, WarnedCell, score_text
 from toolkit.leaderboard.standings import Leaderboard, Row, Standing
 
 LEGEND = (
@@ -110,7 +110,7 @@ def _figure(row: Row, key: str) -> str | None:
     if not (figure := row.metrics.get(key)):
         return None
     mark = "" if figure.verified or row.status == "reported" else "*"
-    return f"{figure.value:.2f}{mark}{row.fewer_rows(figure)}{official_beside(figure.official)}"
+    return score_text(figure.value, figure.official, mark + row.fewer_rows(figure))
 
 
 def _yes(answer: bool) -> str:

@@ -17,17 +17,17 @@ from toolkit.core.hashing import digest, digest_all, digest_file
 from toolkit.core.places import BUILTIN, cache_dir
 from toolkit.core.records import Dataset, Example, Runtime
 from toolkit.data.examples import SAMPLE, files_at_hand, load_dataset
-from toolkit.data.sources import data_folder
-from toolkit.leaderboard.linked import file_at_hand
+from toolkit.data.sources import data_folder, find_file
 from toolkit.leaderboard.lookup import board_folders, read_in_place, submission_folders
 from toolkit.leaderboard.rescoring import (
+    MODEL_TOLERANCE,
     Rescored,
     UnverifiableError,
     claimed_metrics,
     find_builtin_task,
-    older_keys,
     rescore,
     task_as_submitted,
+    todays_signatures,
     warnings_of,
 )
 from toolkit.leaderboard.submission import Claim, Submission
@@ -45,8 +45,7 @@ from toolkit.specs.task import Task
 
 Cached = TypeVar("Cached", bound=BaseModel)
 _PACKAGE = Path(__file__).parent.parent
-# In points. A model's float32 arithmetic differs a little from one processor to the next.
-_TOLERANCE, _MODEL_TOLERANCE = 1e-6, 0.02
+_TOLERANCE = 1e-6
 
 
 class Verification(BaseModel):
@@ -81,11 +80,14 @@ class Verification(BaseModel):
         return [*self.problems, *skipped, *moved, *self.flags]
 
 
-class Verified(NamedTuple):
-    """A submission's folder, and the key of its verification."""
+class Part(NamedTuple):
+    """A submission behind a row of the leaderboard."""
 
     folder: Path
+    entry_hash: str
+    main_metric: str
     key: str
+    """That of its verification. Empty if only the release's record vouches for it."""
 
 
 def flagged(warnings: Sequence[RunWarning]) -> list[RunWarning]:
@@ -113,23 +115,8 @@ def verify_leaderboard(
         models: Whether to recompute the scores that need a model too.
     """
     board = [] if submissions and leaderboard is None else board_folders(leaderboard)[-1:]
-    folders = []
-    for root in [*map(Path, submissions)] or board:
-        if not (found := submission_folders([root])):
-            raise InputError(f"{root}: there is no submission in this folder.")
-        folders += found
     verifier = SubmissionVerifier(data_dir, device, download=download, models=models)
-    outcomes = {}
-    with progress("Verifying", len(folders)) as advance:
-        for folder in folders:
-            try:
-                submission = read_in_place(folder, board)
-            except InputError as error:
-                outcomes[folder] = Verification(status="failed", problems=[str(error)])
-            else:
-                outcomes[folder] = verifier.verify(submission)
-            advance(1)
-    return outcomes
+    return verifier.verify_folders([*map(Path, submissions)] or board, board)
 
 
 class SubmissionVerifier:
@@ -156,9 +143,12 @@ class SubmissionVerifier:
 
     def verify(self, submission: Submission) -> Verification:
         record, statistics = submission.record, None
+        older = [
+            key for key, today in todays_signatures(record).items() if today != record.scores[key].signature
+        ]
         outcome = Verification(
             problems=submission.edits() + [w.message for w in record.warnings if w.kind in DISQUALIFYING],
-            older={key: record.scores[key].value for key in older_keys(record)},
+            older={key: record.scores[key].value for key in older},
             warnings=warnings_of(record, None),
         )
         try:
@@ -167,8 +157,8 @@ class SubmissionVerifier:
             outcome.skipped = dict.fromkeys(record.scores, str(error))
         except InputError as error:
             outcome.problems.append(str(error))
-        if older := [key for key in outcome.older if key in outcome.skipped]:
-            outcome.warnings.append(older_rules(older))
+        if still_older := [key for key in older if key in outcome.skipped]:
+            outcome.warnings.append(older_rules(still_older))
         if outcome.problems:
             outcome.status, outcome.recomputed = "failed", {}
         elif outcome.recomputed and record.main_metric not in outcome.skipped:
@@ -179,22 +169,37 @@ class SubmissionVerifier:
         write_text(_cache_file(outcome.key), outcome.model_dump_json())
         return outcome
 
-    def difference(self, first: Verified, second: Verified) -> Difference:
+    def verify_folders(self, roots: Sequence[Path], boards: Sequence[Path]) -> dict[Path, Verification]:
+        """Every submission under `roots`, which must have its own folder in one of the `boards`."""
+        folders = []
+        for root in roots:
+            if not (found := submission_folders([root])):
+                raise InputError(f"{root}: there is no submission in this folder.")
+            folders += found
+        outcomes = {}
+        with progress("Verifying", len(folders)) as advance:
+            for folder in folders:
+                try:
+                    outcomes[folder] = self.verify(read_in_place(folder, boards))
+                except InputError as error:
+                    outcomes[folder] = Verification(status="failed", problems=[str(error)])
+                advance(1)
+        return outcomes
+
+    def difference(self, first: Part, second: Part) -> Difference:
         """The paired test on their main metric."""
         key = digest([first.key, second.key])
         if not (found := _read_cache(key, RootModel[Difference])):
-            metric = Submission.read(first.folder).record.main_metric
-            found = RootModel[Difference](
-                paired_test(self._statistics(first), self._statistics(second), metric)
-            )
+            statistics = self._statistics(first), self._statistics(second)
+            found = RootModel[Difference](paired_test(*statistics, first.main_metric))
             write_text(_cache_file(key), found.model_dump_json())
         return found.root
 
-    def _statistics(self, entry: Verified) -> Statistics:
+    def _statistics(self, part: Part) -> Statistics:
         try:
-            return Statistics.load(_cache_file(entry.key, ".npz"))
+            return Statistics.load(_cache_file(part.key, ".npz"))
         except InputError:  # The cache was cleared in part, or damaged.
-            return Statistics.load(_cache_file(self.verify(Submission.read(entry.folder)).key, ".npz"))
+            return Statistics.load(_cache_file(self.verify(Submission.read(part.folder)).key, ".npz"))
 
     def _rescore(self, submission: Submission, outcome: Verification) -> Statistics:
         record = submission.record
@@ -217,7 +222,7 @@ class SubmissionVerifier:
                 f"It was scored on other data than is at hand (fingerprint {fingerprints})."
             )
         wanted = [metric for metric in metrics.values() if self._models or not uses_model(metric)]
-        rescored = rescore(submission, dataset.examples, wanted, self._runtime, self._download)
+        rescored = rescore(submission, task, dataset.examples, wanted, self._runtime, self._download)
 
         _compare(record.scores, metrics, rescored, outcome)
         found = {"possible_copy": _copying(task, dataset.examples, rescored)}
@@ -240,7 +245,7 @@ class SubmissionVerifier:
             self._data_stamp.cache_clear()
         stamps = self._data_stamp(record.task, record.split)
         task = record.link and find_builtin_task(record.task)
-        if record.link and task and (file := file_at_hand(task, record.link, self._runtime.data_dir)):
+        if record.link and task and (file := find_file(task, record.link.source, self._runtime.data_dir)):
             stamps = [*stamps, _stamp(file)]
         return digest([submission.content_hash, stamps, _code_stamp()])
 
@@ -282,7 +287,7 @@ def _compare(
     for key, claim in claims.items():
         metric = metrics[key]
         if found := rescored.scores.metrics.get(key):
-            tolerance = _MODEL_TOLERANCE if uses_model(metric) else _TOLERANCE
+            tolerance = MODEL_TOLERANCE if uses_model(metric) else _TOLERANCE
             if key in outcome.older or _agrees(claim, found, tolerance):
                 outcome.recomputed[key] = found
             else:

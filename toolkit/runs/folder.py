@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from toolkit.core.files import read_text
 from toolkit.core.hashing import digest_file
 from toolkit.core.records import Example, Prediction
 from toolkit.data.examples import fingerprint
-from toolkit.runs.record import RunRecord, RunWarning
+from toolkit.runs.record import RunRecord, RunWarning, first_fault
 from toolkit.runs.signatures import older_rules, outdated_scores
 from toolkit.runs.warnings import find_warnings
 from toolkit.scoring.samples import Readings, read_samples
@@ -33,7 +33,6 @@ PREDICTIONS = "predictions.jsonl"
 EXAMPLES = "examples.jsonl"
 READINGS = "readings.jsonl"
 STATISTICS = "statistics.npz"
-CHECKSUMS = "checksums.txt"
 _MAX_RECORD_BYTES = 50_000_000
 
 
@@ -178,12 +177,10 @@ def load_run(folder: str | Path) -> Run:
     try:
         return Run(path.parent, RunRecord.model_validate_json(read_text(path, limit=_MAX_RECORD_BYTES)))
     except ValidationError as invalid:
-        error = invalid.errors()[0]
+        error, cause = invalid.errors()[0], f"is damaged: {first_fault(invalid)}"
         if error["loc"] == ("format_version",):
-            raise InputError(
-                f"{path} has format version {error['input']}: it needs a newer toolkit."
-            ) from None
-        raise InputError(f"{path} is damaged: {'.'.join(map(str, error['loc']))} {error['msg']}") from None
+            cause = f"has format version {error['input']}: it needs a newer toolkit"
+        raise InputError(f"{path} {cause}.") from None
 
 
 def complete_run(reference: RunLike) -> Run:
@@ -217,30 +214,3 @@ def _read_lines(path: Path, kind: type[Any], keep: Callable[[bytes], bool] = boo
                 yield kind(**json.loads(line))
             except (ValueError, TypeError):
                 continue
-
-
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-_LEFT_OUT: tuple[object, ...] = (None, {})
-
-
-def as_lines(rows: Iterable[Prediction | Example]) -> Iterator[bytes]:
-    for row in rows:
-        values = {name: value for name in row.__slots__ if (value := getattr(row, name)) not in _LEFT_OUT}
-        yield _as_bytes(f"{_encode(values)}\n")
-
-
-def reading_lines(indices: Iterable[int], readings: Readings) -> Iterator[bytes]:
-    """A line for each output. Answers repeat, so each is encoded once."""
-
-    @cache
-    def members(reading: Reading) -> bytes:
-        return _as_bytes(_encode(reading._asdict()).removeprefix("{"))
-
-    for index, *samples in zip(indices, *readings, strict=True):
-        for number, reading in enumerate(samples):
-            yield b'{"index": %d, "sample": %d, %s\n' % (index, number, members(reading))
-
-
-def _as_bytes(text: str) -> bytes:
-    # A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape.
-    return text.encode(errors="backslashreplace")

@@ -1,10 +1,11 @@
 """The content of run.json."""
 
 import shlex
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from toolkit.core.records import ScoringProtocol
 from toolkit.data.perturbations import PerturbationRecord
@@ -86,4 +87,14 @@ class RunRecord(BaseModel):
 
     def given(self, option: str) -> list[str]:
         """The values that its command gives this option."""
-        return [word for previous, word in pairwise(shlex.split(self.command)) if previous == option]
+        return option_values(shlex.split(self.command), option)
+
+
+def option_values(words: Sequence[str], option: str) -> list[str]:
+    return [word for previous, word in pairwise(words) if previous == option]
+
+
+def first_fault(invalid: ValidationError) -> str:
+    """The key and the cause, in a record that the toolkit wrote."""
+    error = invalid.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, error["loc"])), error["msg"]]))

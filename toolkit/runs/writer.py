@@ -1,10 +1,13 @@
 """Writing a run folder so that it survives any interruption."""
 
 import hashlib
+import json
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,24 +20,25 @@ from toolkit.core.files import replacing, write_text
 from toolkit.core.hashing import digest, digest_file
 from toolkit.core.records import Example, Prediction
 from toolkit.runs.folder import (
-    CHECKSUMS,
     EXAMPLES,
     PREDICTIONS,
     READINGS,
     RECORD,
     STATISTICS,
     Run,
-    as_lines,
     has_hash,
     load_run,
     read_predictions,
-    reading_lines,
 )
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.scoring.samples import Readings
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
 from toolkit.specs.task import Task
+
+CHECKSUMS = "checksums.txt"
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_LEFT_OUT: tuple[object, ...] = (None, {})
 
 
 class RunWriter:
@@ -54,10 +58,7 @@ class RunWriter:
         intact = read_predictions(path, lambda line: _checksum(line) in checksums)
         if edited := sum(intact.get(index) != found for index, found in self.predictions.items()):
             copy = shutil.copy(path, folder / f"edited-{digest_file(path)[:8]}.jsonl")
-            say(
-                f"{path} was edited. Rows that are not used: {edited:,}. The edits are kept in {copy}",
-                "yellow",
-            )
+            say(f"{path} was edited. Rows that are not used: {edited:,}. The edits are in {copy}", "yellow")
         self.predictions = intact
 
     def add(self, predictions: Iterable[Prediction]) -> Iterator[Prediction]:
@@ -68,7 +69,7 @@ class RunWriter:
         ):
             for prediction in predictions:
                 if prediction.index not in self.predictions:
-                    (line,) = as_lines([prediction])
+                    line = _line(prediction)
                     # The checksum goes first: a line without one would count as edited.
                     for target, content in ((checksums, _checksum(line) + b"\n"), (file, line)):
                         target.write(content)
@@ -80,7 +81,7 @@ class RunWriter:
 
     def tidy(self) -> None:
         """Put the predictions in row order, without any torn line."""
-        lines = list(as_lines(self.predictions[index] for index in sorted(self.predictions)))
+        lines = [_line(self.predictions[index]) for index in sorted(self.predictions)]
         self._write(CHECKSUMS, (_checksum(line) + b"\n" for line in lines))
         self._write(PREDICTIONS, lines)
 
@@ -89,18 +90,15 @@ class RunWriter:
         write_text(self.folder / RECORD, self.record.model_dump_json(indent=2) + "\n")
 
     def complete(self, examples: Sequence[Example]) -> None:
-        counts: dict[str, int] = (
-            {"cut_prompts": 0, "capped_outputs": 0} if self.record.source == "eval" else {}
-        )
+        counts = Counter({"cut_prompts": 0, "capped_outputs": 0} if self.record.source == "eval" else {})
         for prediction in self.predictions.values():
-            for name, count in prediction.counts.items():
-                counts[name] = counts.get(name, 0) + count
+            counts.update(prediction.counts)
         self.tidy()
-        self._write(EXAMPLES, as_lines(examples))
+        self._write(EXAMPLES, map(_line, examples))
         scored = digest_file(self.folder / PREDICTIONS)
         self.update(
             complete=True,
-            counts=counts,
+            counts=dict(counts),
             scored_predictions=scored,
             hashes={EXAMPLES: digest_file(self.folder / EXAMPLES)},
             scores=self.record.scores if scored == self.record.scored_predictions else Scores(),
@@ -110,7 +108,7 @@ class RunWriter:
         self, scores: Scores, statistics: Statistics, readings: Readings, warnings: list[RunWarning]
     ) -> Run:
         statistics.save(self.folder / STATISTICS)
-        self._write(READINGS, reading_lines(statistics.indices.tolist(), readings))
+        self._write(READINGS, _reading_lines(statistics.indices.tolist(), readings))
         hashes = {name: digest_file(self.folder / name) for name in (STATISTICS, READINGS)}
         self.update(
             scores=scores.model_copy(update={"reading_version": answers.READING_VERSION}),
@@ -122,6 +120,24 @@ class RunWriter:
     def _write(self, name: str, lines: Iterable[bytes]) -> None:
         with replacing(self.folder / name) as partial, partial.open("wb") as file:
             file.writelines(lines)
+
+
+def _line(row: Prediction | Example) -> bytes:
+    values = {name: value for name in row.__slots__ if (value := getattr(row, name)) not in _LEFT_OUT}
+    return _as_json(values) + b"\n"
+
+
+def _reading_lines(indices: Iterable[int], readings: Readings) -> Iterator[bytes]:
+    """A line for each output. Answers repeat, so each is encoded once."""
+    members = cache(lambda reading: _as_json(reading._asdict()).removeprefix(b"{"))
+    for index, *samples in zip(indices, *readings, strict=True):
+        for number, reading in enumerate(samples):
+            yield b'{"index": %d, "sample": %d, %s\n' % (index, number, members(reading))
+
+
+def _as_json(value: object) -> bytes:
+    # A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape.
+    return _encode(value).encode(errors="backslashreplace")
 
 
 def _checksum(line: bytes) -> bytes:
