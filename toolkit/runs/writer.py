@@ -151,11 +151,11 @@ def writing(folder: Path, record: RunRecord) -> Iterator[RunWriter]:
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
         say(f"Another process is writing {folder}. Waiting for it.")
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         earlier = refuse_other_content(folder, record)
         writer = RunWriter(folder, record, earlier)
         kept = {"created", "timing", "plan", "complete", "counts", "scores", "scored_predictions"}
@@ -164,8 +164,6 @@ def writing(folder: Path, record: RunRecord) -> Iterator[RunWriter]:
             changes |= {"hashes": earlier.hashes, "warnings": earlier.warnings}
         writer.update(**changes)
         yield writer
-    finally:
-        lock.release()
 
 
 def refuse_other_content(folder: Path, record: RunRecord) -> RunRecord | None:

@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.core.errors import InputError, listed
-from toolkit.core.records import Dataset
+from toolkit.core.records import Dataset, Example
 from toolkit.data.examples import read_split
 from toolkit.data.tables import DataTable
 from toolkit.data.templates import plain_name, variables
 from toolkit.data.values import as_id, comparable
-from toolkit.runs.importing.columns import ROW_NUMBER_NAMES, is_gold, is_id
+from toolkit.runs.importing.columns import LOG_PROMPT, ROW_NUMBER_NAMES, is_gold, is_id
 from toolkit.specs.task import Task
 
 _NUMBERED = re.compile(r"(\D*)([0-9]{1,18})")
 _FEWEST_NUMBERED = 8
 """In fewer rows, a column of any name could count them by chance."""
+_PROBES = 20
 _KEEP_ORDER = "Keep the rows in the data's order, or give each its 'index'."
 
 
@@ -61,6 +62,29 @@ def align(table: DataTable, column: str, task: Task, dataset: Dataset, data_dir:
         if "index" not in others and is_gold(copy, task):
             _refuse_moved_gold(aligned, copy, dataset)
     return positions
+
+
+def refuse_other_prompts(aligned: DataTable, examples: Sequence[Example]) -> None:
+    """A harness may have shuffled or filtered the rows before it numbered them."""
+    prompts = [comparable(prompt) for prompt in aligned.column(LOG_PROMPT)]
+    in_place, moved = 0, []
+    for at in range(0, len(examples), -(-len(examples) // _PROBES)):
+        texts = [value for value in examples[at].fields.values() if isinstance(value, str)]
+        # The longest that any prompt shows is the likeliest to tell the row from others.
+        for text in sorted(map(comparable, texts), key=len, reverse=True)[:2]:
+            if showing := [position for position, prompt in enumerate(prompts) if text in prompt]:
+                if at in showing:
+                    in_place += 1
+                else:
+                    moved.append((showing[0], examples[at].index))
+                break
+    # A single text may be cut from its own prompt, and be a demonstration in another.
+    if 4 * len(moved) > in_place:
+        position, index = moved[0]
+        raise InputError(
+            f"{aligned.place(position)}: its prompt is that of row {index}, not row "
+            f"{examples[position].index} (from 0). Run the evaluation in the data's order."
+        )
 
 
 def require_count(count: int, origin: str, task: Task, dataset: Dataset) -> None:

@@ -9,9 +9,10 @@ from toolkit.data.tables import DataTable
 from toolkit.data.templates import plain_name, variables
 from toolkit.specs.task import Task
 
+LOG_OUTPUT, LOG_PROMPT, LOG_TARGET = "log_output", "log_prompt", "log_target"
+"""The columns of the table that another harness's log becomes, named apart from any of the data's."""
 _CERTAIN_NAMES = frozenset(
-    {"prediction", "predictions", "predicted", "pred", "preds"}
-    | {"generation", "generated", "generated_text"}
+    {"prediction", "predictions", "predicted", "pred", "preds", "generation", "generated", "generated_text"}
 )
 # A model's output, except in files for fine-tuning, where they hold the gold.
 _OUTPUT_NAMES = frozenset({"output", "outputs", "response", "completion"})

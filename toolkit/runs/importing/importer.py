@@ -19,8 +19,8 @@ from toolkit.data.perturbations import PerturbationRecord
 from toolkit.data.tables import BARE, DataTable, is_sheet, read_table
 from toolkit.data.templates import plain_name
 from toolkit.data.values import comparable, number_value, same_number
-from toolkit.runs.importing import coding, columns, harness_logs, own_runs
-from toolkit.runs.importing.alignment import align, require_count
+from toolkit.runs.importing import coding, columns, own_runs
+from toolkit.runs.importing.alignment import align, refuse_other_prompts, require_count
 from toolkit.runs.importing.inspect_ai import read_inspect_log
 from toolkit.runs.importing.lines import read_lines, refuse_several_values
 from toolkit.runs.importing.lm_eval import is_lm_eval_log, read_lm_eval_log
@@ -55,14 +55,14 @@ class Importer:
         self.inherited_warnings.extend(own_runs.check_run_folder(path, self.dataset, self.perturbation))
         ids = (example.fields["id"] for example in self.dataset.examples if "id" in example.fields)
         if log := read_inspect_log(path, self.column, ids):
-            return self._read(log, harness_logs.OUTPUT)
+            return self._read(log, columns.LOG_OUTPUT)
         table = None if self.column else read_lines(path, names, self._answers.line_marker)
         if table is None:
             is_bare_allowed = not (self.column and is_sheet(path))
             table = read_table(path, {*names, self.column or BARE}, part=part, allow_bare=is_bare_allowed)
         if is_lm_eval_log(table):
             log = read_lm_eval_log(table, self.column, self.dataset.columns, as_numbers=bool(self.labels))
-            return self._read(log, harness_logs.OUTPUT)
+            return self._read(log, columns.LOG_OUTPUT)
         if table.is_bare:
             self._answers.usual_column(table)  # It refuses bare lines if they cannot hold its answers.
             while len(table.rows) > len(self.dataset.examples) and not table.rows[-1][BARE].strip():
@@ -102,8 +102,8 @@ class Importer:
         positions = align(table, column, self.task, self.dataset, self.data_dir)
         has_index = "index" in map(plain_name, table.columns())
         table = table.reordered(positions)
-        if column == harness_logs.OUTPUT:
-            harness_logs.refuse_other_prompts(table, self.dataset.examples)
+        if column == columns.LOG_OUTPUT:
+            refuse_other_prompts(table, self.dataset.examples)
         outputs, *more = samples = self._samples(table, column)
         contexts = self._answers.import_contexts(table, column, self.dataset.examples[0])
         if may_be_gold and not more:

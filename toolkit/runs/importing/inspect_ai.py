@@ -14,7 +14,7 @@ from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import format_suffix, read_bytes, read_text, refuse_over_limit
 from toolkit.data.grids import MAX_BYTES
 from toolkit.data.tables import DataTable, Row
-from toolkit.runs.importing.harness_logs import OUTPUT, PROMPT, TARGET
+from toolkit.runs.importing.columns import LOG_OUTPUT, LOG_PROMPT, LOG_TARGET
 
 _OPENING = re.compile(r'\s*\{\s*"version":\s*\d+,\s*"status":\s*"\w+",\s*"eval":')
 _LETTER = re.compile(r"\bANSWER\s*:[\s*($]*([A-Z])\b", re.IGNORECASE)
@@ -87,9 +87,9 @@ def _table(path: Path, log: Row, column: str | None, data_ids: set[str]) -> Data
     has_data_ids = data_ids.issuperset(map(str, ids))
     rows = [
         {
-            PROMPT: "\n".join(_texts(by_id[id][0]["input"])),
-            TARGET: by_id[id][0]["target"],
-            OUTPUT: [_output(sample, is_choice) for sample in by_id[id]],
+            LOG_PROMPT: "\n".join(_texts(by_id[id][0]["input"])),
+            LOG_TARGET: by_id[id][0]["target"],
+            LOG_OUTPUT: [_output(sample, is_choice) for sample in by_id[id]],
             **({"id": str(id)} if has_data_ids else {}),
         }
         for id in ids

@@ -5,7 +5,7 @@ from typing import Any
 
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.data.tables import DataTable, Row
-from toolkit.runs.importing.harness_logs import OUTPUT, PROMPT, TARGET
+from toolkit.runs.importing.columns import LOG_OUTPUT, LOG_PROMPT, LOG_TARGET
 
 _KEYS = {"doc_id", "doc", "arguments", "resps", "filtered_resps"}
 _BY_LENGTH = "acc_norm"
@@ -36,7 +36,7 @@ def read_lm_eval_log(
             continue
         try:
             row = {name: value for name, value in line["doc"].items() if name in data_columns}
-            row |= {TARGET: line.get("target")} | _response(line, column, as_numbers)
+            row |= {LOG_TARGET: line.get("target")} | _response(line, column, as_numbers)
             if (earlier := found.setdefault(int(line["doc_id"]), (position, row))[0]) != position:
                 raise InputError(f"doc_id {line['doc_id']} is repeated from {log.place(earlier)}.")
         except InputError as error:
@@ -54,7 +54,7 @@ def _response(line: Row, column: str | None, as_numbers: bool) -> dict[str, Any]
     if isinstance(second, dict):  # The settings of a generation.
         if column == _BY_LENGTH:
             raise InputError(f"{_BY_LENGTH} is for multiple choice, and this task generates text.")
-        return {PROMPT: prompt, OUTPUT: line["filtered_resps" if column else "resps"][0]}
+        return {LOG_PROMPT: prompt, LOG_OUTPUT: line["filtered_resps" if column else "resps"][0]}
     # Mutual information asks for each choice again, with no prompt.
     choices = [choice.strip() for context, choice in requests if context == prompt and choice]
     if len(choices) < 2:
@@ -64,4 +64,4 @@ def _response(line: Row, column: str | None, as_numbers: bool) -> dict[str, Any]
         for choice, response in zip(choices, line["filtered_resps"], strict=False)
     ]
     best = scores.index(max(scores))
-    return {PROMPT: prompt, OUTPUT: str(best) if as_numbers else choices[best]}
+    return {LOG_PROMPT: prompt, LOG_OUTPUT: str(best) if as_numbers else choices[best]}
