@@ -152,10 +152,19 @@ def test_equally_good_systems_fail_no_more_often_than_the_level(graded):
     assert np.mean([fires(0.15) for _ in range(50)]) > 0.9
 
 
+def imports_of(command):
+    arguments = [sys.executable, "-X", "importtime", "-c", "from toolkit.cli.main import main; main()"]
+    done = subprocess.run([*arguments, *command.split()], capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_the_help_imports_only_its_parser():
+    imported = imports_of("--help")
+    assert "typer" in imported and not imported & {"rich", "pydantic", "yaml", "numpy"}
+
+
 @pytest.mark.parametrize("command", ["check runs/a --baseline a", "leaderboard show"])
 def test_quick_commands_import_nothing_heavy(workshop, command):
     workshop.submit("a")
-    arguments = [sys.executable, "-X", "importtime", "-c", "from toolkit.cli.main import main; main()"]
-    done = subprocess.run([*arguments, *command.split()], capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    imported = imports_of(command)
     assert "numpy" in imported and not imported & {"torch", "transformers", "scipy", "nltk", "datasets"}

@@ -7,7 +7,9 @@ from typing import Literal
 from toolkit.analysis.comparison import Change, Comparison
 from toolkit.analysis.sides import Side
 from toolkit.answers.reading import read_answer
-from toolkit.display.tables import SIGNIFICANT, Cell, Format, Table, WarnedCell, one_line, score_text
+from toolkit.core.console import one_line
+from toolkit.display import Format
+from toolkit.display.tables import SIGNIFICANT, Cell, Table, WarnedCell, score_text
 from toolkit.scoring.names import readable_names
 
 CHANGE_COLUMNS = ("difference", "95% interval", "p", "fixed", "broken")

@@ -12,7 +12,8 @@ from toolkit.analysis.comparison_tables import (
 )
 from toolkit.analysis.sides import Side
 from toolkit.analysis.verdicts import BoundedChange, Verdict
-from toolkit.display.tables import Cell, Table, WarnedCell, markdown_text, one_line
+from toolkit.core.console import one_line
+from toolkit.display.tables import Cell, Table, WarnedCell, markdown_text
 
 # A step summary on GitHub holds 1 MiB.
 _LISTED_EXAMPLES = 200

@@ -14,9 +14,8 @@ from typer.core import TyperCommand
 import toolkit
 from toolkit.cli.evaluate import evaluate
 from toolkit.cli.options import DataDir, Json, TableFormat, Variant
-from toolkit.cli.output import out, print_json
-from toolkit.core.console import say
-from toolkit.display.tables import one_line, print_tables
+from toolkit.cli.output import print_json, print_tables, print_text
+from toolkit.core.console import one_line, say
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Keys = Annotated[
@@ -51,7 +50,7 @@ def compare(
     if as_json:
         print_json({"comparisons": [each.as_json() for each in comparisons]})
     else:
-        print_tables(comparison_tables(comparisons, style, examples), out, style)
+        print_tables(comparison_tables(comparisons, style, examples), style)
 
 
 class CheckCommand(TyperCommand):
@@ -179,13 +178,13 @@ def check(
         print_json(verdict.as_json())
     else:
         broken = gate_reports.broken_tables(verdict, examples) if examples else []
-        print_tables([gate_reports.verdict_table(verdict), *broken], out)
+        print_tables([gate_reports.verdict_table(verdict), *broken])
         outcome = (
             f"Passed: no metric is {verdict.rule}."
             if verdict.passed
             else " ".join(["Failed.", *verdict.regressions])
         )
-        out.print(f"\n{one_line(outcome)}", style="green" if verdict.passed else "red", soft_wrap=True)
+        print_text(f"\n{one_line(outcome)}", style="green" if verdict.passed else "red")
     if not verdict.passed:
         raise typer.Exit(VERDICT)
 

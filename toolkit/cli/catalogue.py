@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from toolkit.cli import options
-from toolkit.cli.output import out, print_json
-from toolkit.core.console import printable, say
+from toolkit.cli.output import print_json, print_tables, print_text
+from toolkit.core.console import say
 from toolkit.core.errors import InputError, MissingDataError, ToolkitError
-from toolkit.display.tables import Table
 
 if TYPE_CHECKING:
     from toolkit.specs.base import Spec
@@ -29,9 +28,12 @@ def tasks(
     from toolkit.specs.overrides import Overrides
 
     def describe(name: str) -> dict[str, Any]:
-        if group := load_group(name):
+        try:
+            task = load_task(name)  # Asking first whether it is a group would read every file twice.
+        except InputError:
+            if not (group := load_group(name)):
+                raise
             return {"split": None, "main_metric": "overall", "variants": [], "description": group.description}
-        task = load_task(name)
         facts = {"split": task.data.default_split, "main_metric": task.main_metric}
         return facts | {"variants": list(task.variants or ()), "description": task.description}
 
@@ -121,7 +123,7 @@ def validate(
     for kind, name in wanted:
         try:
             for line in validate_spec(kind, name, variant, changes, split, data_dir):
-                out.print(printable(line), soft_wrap=True)
+                print_text(line)
         except InputError as error:
             say(str(error), "red")
             faults += 1
@@ -149,13 +151,15 @@ def _list(kind: "Kind", describe: Callable[[str], dict[str, Any]], as_json: bool
 
 
 def _print_rows(name: str, rows: Sequence[dict[str, Any]], as_json: bool) -> None:
+    from toolkit.display.tables import Table
+
     if as_json:
         print_json({name: rows})
     elif rows:
         cells = [
             [", ".join(cell) if isinstance(cell, list) else cell for cell in row.values()] for row in rows
         ]
-        Table([key.replace("_", " ") for key in rows[0]], cells).print(out)
+        print_tables([Table([key.replace("_", " ") for key in rows[0]], cells)])
 
 
 def _show(spec: "Spec", extras: dict[str, str | None], as_json: bool) -> None:
@@ -165,8 +169,8 @@ def _show(spec: "Spec", extras: dict[str, str | None], as_json: bool) -> None:
     if as_json:
         print_json(content | extras)
         return
-    out.print(yaml.safe_dump(content, allow_unicode=True, sort_keys=False, width=110), soft_wrap=True)
+    print_text(yaml.safe_dump(content, allow_unicode=True, sort_keys=False, width=110))
     for name, text in extras.items():
         if text:
-            out.print(f"{name.replace('_', ' ').capitalize()}:", style="bold")
-            out.print(f"{printable(text)}\n", soft_wrap=True)
+            print_text(f"{name.replace('_', ' ').capitalize()}:", style="bold")
+            print_text(f"{text}\n")

@@ -9,11 +9,10 @@ import typer
 
 import toolkit
 from toolkit.cli import options
-from toolkit.cli.output import out as stdout
-from toolkit.cli.output import print_json
-from toolkit.core.console import say
+from toolkit.cli.output import print_json, print_tables, print_text
+from toolkit.core.console import console, one_line, say
 from toolkit.core.errors import InputError, ToolkitError
-from toolkit.display.tables import Format, one_line
+from toolkit.display import Format
 
 if TYPE_CHECKING:
     from toolkit.evaluation.evaluate import Results
@@ -140,9 +139,9 @@ def _show_run(run: "Run", style: Format, as_json: bool) -> None:
     if as_json:
         print_json(summary.run_document(run))
     else:
-        summary.score_table(run).print(stdout, style)
+        print_tables([summary.score_table(run)], style)
         if style == "table":
-            stdout.print(f"\n{summary.counts_line(run)}", soft_wrap=True)
+            print_text(f"\n{summary.counts_line(run)}")
     for warning in () if _shows_footnotes(style, as_json) else run.warnings():
         say(one_line(warning.message), "yellow")
     say(f"The run is in {run.folder}")
@@ -162,12 +161,12 @@ def _show_results(results: "Results", style: Format, as_json: bool) -> None:
             {"runs": documents, **({"overall": overall} if overall else {}), "missing": results.missing}
         )
     else:
-        summary.overview_table(results.runs, results.groups).print(stdout, style)
+        print_tables([summary.overview_table(results.runs, results.groups)], style)
 
 
 def _shows_footnotes(style: Format, as_json: bool) -> bool:
     """Whether the user already sees the warnings, under the table."""
-    return stdout.is_terminal and style != "csv" and not as_json
+    return console(stderr=False).is_terminal and style != "csv" and not as_json
 
 
 def _exit_if_missing_metrics(runs: Sequence["Run"]) -> None:

@@ -10,9 +10,9 @@ import typer
 import toolkit
 from toolkit.cli.analysis import VERDICT, Board, RunFolder
 from toolkit.cli.options import DataDir, Device, Json, TableFormat
-from toolkit.cli.output import out, print_json
+from toolkit.cli.output import print_json, print_tables, print_text
+from toolkit.core.console import one_line
 from toolkit.core.errors import InputError
-from toolkit.display.tables import markdown_text, one_line, print_tables
 
 if TYPE_CHECKING:
     from toolkit.leaderboard.verification import Verification
@@ -57,19 +57,18 @@ def show(
     data_dir: DataDir = None,
 ) -> None:
     """Print a table for each task and split."""
+    from toolkit.display.tables import markdown_text
     from toolkit.leaderboard import tables
 
     board = toolkit.load_leaderboard(task, split, leaderboard=leaderboard, data_dir=data_dir)
     if as_json:
         print_json(board.as_json())
     elif style == "csv":
-        tables.flat_table(board).print(out, style)
+        print_tables([tables.flat_table(board)], style)
     elif not board.rows:
-        out.print("There are no results yet. Add one with `toolkit submit`.")
+        print_text("There are no results yet. Add one with `toolkit submit`.")
     else:
-        print_tables(
-            [*tables.standing_tables(board, metric or ()), *tables.overview_tables(board)], out, style
-        )
+        print_tables([*tables.standing_tables(board, metric or ()), *tables.overview_tables(board)], style)
         remarks = [*tables.LEGEND, *tables.remarks(board, caveats=bool(task) or style != "table")]
         lead = {"table": "", "markdown": "- ", "latex": "% "}[style]
         escape = markdown_text if style == "markdown" else one_line
@@ -135,7 +134,7 @@ def rescore(
 
 def _print_outcomes(outcomes: Mapping[Path, "Verification"]) -> None:
     for path, outcome in outcomes.items():
-        out.print(f"{outcome.status:<11}{one_line(str(path))}", style=_STYLES[outcome.status], soft_wrap=True)
+        print_text(f"{outcome.status:<11}{one_line(str(path))}", style=_STYLES[outcome.status])
         for remark in outcome.remarks():
             print(f"{'':<11}{one_line(remark)}")
 

@@ -99,6 +99,9 @@ def _duration(seconds: float) -> str:
 def _agrees() -> bool:
     """The question goes to standard error, since standard output may be a file of results."""
     try:
-        return console.input("Train it now? [y/N] ", markup=False).strip().lower() in ("y", "yes")
+        return console(stderr=True).input("Train it now? [y/N] ", markup=False).strip().lower() in (
+            "y",
+            "yes",
+        )
     except EOFError:
         return False

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from toolkit.core.records import Engine, Precision, ScoringProtocol
-from toolkit.display.tables import Format
+from toolkit.display import Format
 
 
 def _complete_task() -> list[str]:

@@ -7,8 +7,7 @@ import typer
 
 import toolkit
 from toolkit.cli.options import DataDir, Device, Dtype, Fold, Json, ModelName, Sets, TaskName, Variant
-from toolkit.cli.output import out as stdout
-from toolkit.cli.output import print_json
+from toolkit.cli.output import print_json, print_text
 
 
 def train(
@@ -52,4 +51,4 @@ def train(
     for result in results:
         record = result.record
         what = f"{record.task}, {record.variant}" + (f", fold {record.fold}" if record.fold else "")
-        stdout.print(f"{record.model} ({what}): {record.budget}\n  {result.folder}", soft_wrap=True)
+        print_text(f"{record.model} ({what}): {record.budget}\n  {result.folder}")

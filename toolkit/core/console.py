@@ -1,17 +1,15 @@
-"""Messages and progress, on standard error."""
+"""Messages and progress, on standard error. rich waits for the first, so that `--help` starts without it."""
 
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TextColumn
-from rich.text import Text
-
-# Without markup, the square brackets in users' and models' text stay text.
-console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Task
 
 # Control characters drive terminals, the direction marks reorder text, and surrogates cannot be encoded.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -22,31 +20,43 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def one_line(text: str, limit: int | None = None) -> str:
+    """Text on one line of at most `limit` characters, with control characters spelt out."""
+    line = printable(" ".join(text.split()))
+    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+
+
+@cache
+def console(*, stderr: bool) -> "Console":
+    from rich.console import Console
+
+    # Without markup, the square brackets in users' and models' text stay text.
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
 def say(message: str, style: str = "") -> None:
-    console.print(printable(message), style=style, soft_wrap=True)
-
-
-class _PaceColumn(ProgressColumn):
-    """Averaged since the start, because rows arrive in bursts."""
-
-    def render(self, task: Task) -> Text:
-        done, elapsed = task.completed - task.fields["done_before"], task.finished_time or task.elapsed
-        if not (done and elapsed):
-            return Text("")
-        rate = done / elapsed
-        seconds, word = (task.remaining / rate, "left") if task.remaining else (elapsed, "in all")
-        return Text(f"{rate:,.1f}/s, {timedelta(seconds=round(seconds))} {word}")
+    console(stderr=True).print(printable(message), style=style, soft_wrap=True)
 
 
 @contextmanager
 def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """A bar with the rate and the time left. Yields the function that advances it."""
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        _PaceColumn(),
-    )
-    with Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=2) as bar:
-        task = bar.add_task(printable(description), total=total, completed=done, done_before=done)
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, TextColumn
+
+    class PaceColumn(ProgressColumn):
+        def render(self, task: "Task") -> str:
+            return _pace(task, task.completed - done)
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), PaceColumn()
+    with Progress(*columns, console=console(stderr=True), redirect_stdout=False, refresh_per_second=2) as bar:
+        task = bar.add_task(printable(description), total=total, completed=done)
         yield lambda steps: bar.advance(task, steps)
+
+
+def _pace(task: "Task", done: float) -> str:
+    """Averaged since the start, because rows arrive in bursts."""
+    if not (done and (elapsed := task.finished_time or task.elapsed)):
+        return ""
+    rate = done / elapsed
+    seconds, word = (task.remaining / rate, "left") if task.remaining else (elapsed, "in all")
+    return f"{rate:,.1f}/s, {timedelta(seconds=round(seconds))} {word}"

@@ -6,20 +6,20 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from toolkit.core.console import printable
+from toolkit.core.console import one_line
 from toolkit.data.values import spreadsheet_text
+from toolkit.display import Format
 
 if TYPE_CHECKING:
     from toolkit.runs.record import RunWarning
 
-Format = Literal["table", "markdown", "csv", "latex"]
 Value = str | int | float | None
 """A float is shown with two decimals, but in full in CSV. None is an empty cell."""
 
@@ -153,21 +153,9 @@ class Table:
         return [all(_FIGURE.fullmatch(text) for text in map(_text, values) if text) for _, *values in columns]
 
 
-def print_tables(tables: Sequence[Table], console: Console, style: Format = "table") -> None:
-    for position, table in enumerate(tables):
-        console.file.write("\n" if position else "")
-        table.print(console, style)
-
-
 def score_text(value: float, official: float | None, remark: str = "") -> str:
     """With the official protocol's figure, if that is another."""
     return f"{value:.2f}{remark}" + ("" if official is None else f" (official {official:.2f})")
-
-
-def one_line(text: str, limit: int | None = None) -> str:
-    """Text on one line of at most `limit` characters, with control characters spelt out."""
-    line = printable(" ".join(text.split()))
-    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
 
 
 def markdown_text(text: str) -> str:

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from toolkit.core.console import say
+from toolkit.core.console import one_line, say
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.hashing import digest
-from toolkit.display.tables import one_line
 from toolkit.leaderboard.lookup import board_folders, read_in_place, submission_folders
 from toolkit.leaderboard.release import PairedTests, Release
 from toolkit.leaderboard.reported import reported_rows
