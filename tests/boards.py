@@ -9,7 +9,7 @@ import pytest
 import toolkit
 from toolkit.core.places import BUILTIN
 from toolkit.data.examples import load_dataset
-from toolkit.specs.lookup import builtin_task
+from toolkit.leaderboard.rescoring import find_builtin_task
 
 ROWS = 200
 SCRIPT = "<script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'>"
@@ -23,7 +23,7 @@ class Workshop:
         self.write_numbers()
 
     def write(self, task, rows, split=None):
-        spec = builtin_task(task)
+        spec = find_builtin_task(task)
         path = self.data / spec.data.splits[split or spec.data.default_split].path
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(map(json.dumps, rows)) if path.suffix == ".jsonl" else json.dumps(rows))
@@ -42,7 +42,7 @@ class Workshop:
 
     def copy_sample(self, task, times=1):
         """The sample's rows stand in for the default split. Returns their gold."""
-        spec = builtin_task(task)
+        spec = find_builtin_task(task)
         lines = (BUILTIN / "tasks" / spec.data.splits["sample"].path).read_text().splitlines()
         self.write(task, [json.loads(line) for line in lines] * times)
         if spec.data.corpus:
@@ -50,7 +50,7 @@ class Workshop:
         return self.golds(task)
 
     def golds(self, task):
-        return [example.gold for example in load_dataset(builtin_task(task), download=False).examples]
+        return [example.gold for example in load_dataset(find_builtin_task(task), download=False).examples]
 
     def run(self, name, wrong=(), task="numhg_reasoning", output="0", **options):
         """A run that gives the gold, but `output` in the `wrong` rows."""
@@ -59,6 +59,11 @@ class Workshop:
 
     def submit(self, name, wrong=range(50), **options):
         return toolkit.submit(self.run(name, wrong, **options), name)
+
+    def submit_three(self):
+        """Two systems that a paired test cannot separate, and one that it can."""
+        for name, wrong in [("best", range(20)), ("close", range(1, 23)), ("far", range(80))]:
+            self.submit(name, wrong)
 
 
 def edit_json(path, change):

@@ -1,16 +1,11 @@
-import csv
-import io
 import os
 import re
-import shlex
 from pathlib import Path
 from statistics import fmean
 
 import pytest
 
 import toolkit
-from tests.boards import SCRIPT
-from toolkit.core.places import BUILTIN
 from toolkit.leaderboard import verification
 from toolkit.leaderboard.rescoring import builtin_groups, find_builtin_task
 from toolkit.scoring.registry import metric_keys
@@ -20,13 +15,8 @@ SHOW = "leaderboard", "show", "--leaderboard", "leaderboard"
 MEMBERS = builtin_groups()["quantitative101"].tasks
 
 
-def three_systems(workshop):
-    for name, wrong in [("best", range(20)), ("close", range(1, 23)), ("far", range(80))]:
-        workshop.submit(name, wrong)
-
-
 def test_systems_that_a_paired_test_cannot_separate_are_tied(cli, workshop):
-    three_systems(workshop)
+    workshop.submit_three()
     workshop.submit("steady", range(32))  # Its interval overlaps the best's, yet it never wins a row.
     rows = cli(*SHOW, "--json").json["rows"]
     assert [(row["system"], row["rank"], row["tied_with"]) for row in rows] == [
@@ -64,7 +54,7 @@ def test_work_is_linear_and_done_once(workshop, monkeypatch):
 
 
 def test_a_damaged_cache_changes_nothing(cli, workshop):
-    three_systems(workshop)
+    workshop.submit_three()
     cache = Path(os.environ["TOOLKIT_CACHE"], "leaderboard")
     for file in cache.glob("*.npz"):
         file.write_text("torn")
@@ -109,45 +99,3 @@ def test_reported_figures_have_sources_known_keys_and_no_rank():
             row.main.value for row in reported if row.system == overall.system and row.setting.task in MEMBERS
         ]
         assert len(members) == 8 and fmean(members) == pytest.approx(overall.main.value, abs=0.011)
-
-
-def test_names_stay_text_in_every_format(cli, workshop, visit):
-    run = workshop.run("run", range(20))
-    toolkit.submit(run, "=1+1", description=SCRIPT, precision="@SUM(A1)")
-    toolkit.submit(run, SCRIPT, training_data=f'"><{SCRIPT}')
-    page = visit(cli("leaderboard", "build", "--leaderboard", "leaderboard").out.strip())
-    assert {"=1+1", SCRIPT} == set(page.locator(".sortable summary").all_inner_texts())
-    assert "<script>" not in cli(*SHOW, "--format", "markdown").out
-    for text in cli(*SHOW, "--format", "csv").out, Path("site/leaderboard.csv").read_text():
-        cells = {cell for row in csv.reader(io.StringIO(text)) for cell in row}
-        assert {"'=1+1", "'@SUM(A1)"} <= cells
-
-
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_site_sorts_and_plots_from_disk(workshop, visit, width):
-    three_systems(workshop)
-    page = visit(toolkit.build_site(), width)
-    section = page.locator("section", has=page.locator("summary", has_text="close"))
-    assert (
-        section.locator(".plot circle").count() == 3 and section.get_by_text("tied", exact=True).count() == 2
-    )
-    for column, order in [
-        ("accuracy", "best close far"),
-        ("accuracy", "far close best"),
-        ("System", "best close far"),
-    ]:
-        section.get_by_role("button", name=re.compile(f"^{column}[^a-z]*$")).click()
-        assert section.locator("summary").all_inner_texts() == order.split()
-    reported = page.locator("#numhg_reasoning-test")
-    assert "94.17" in reported.inner_text() and "Chen et al. 2024, Table 6" in reported.inner_text()
-
-
-def test_the_newcomers_path_as_the_docs_give_it(cli, workshop, visit):
-    workshop.copy_sample("qqa")
-    guide = (BUILTIN / "docs/leaderboard.md").read_text()
-    Path("models").mkdir()
-    Path("models/my-model.yaml").write_text(re.search(r"```yaml\n(.*?)```", guide, re.S)[1])
-    for line in re.search(r"```sh\n(.*?)```", guide, re.S)[1].splitlines():
-        cli(*shlex.split(line, comments=True)[1:])
-    entry = visit("site/index.html").locator("tr", has_text="My model").filter(has_text="float32")
-    assert "verified" in entry.inner_text().split()

@@ -18,8 +18,7 @@ STALE = "Run `make leaderboard`."
 @pytest.fixture
 def released(cli, workshop, monkeypatch, tmp_path):
     """A packaged leaderboard of three systems, as a maintainer leaves it."""
-    for name, wrong in [("best", range(20)), ("close", range(1, 23)), ("far", range(80))]:
-        workshop.submit(name, wrong)
+    workshop.submit_three()
     monkeypatch.setattr(lookup, "PACKAGED", Path("leaderboard").rename(tmp_path / "packaged"))
     cli("leaderboard", "rescore", "--no-download", "--leaderboard", lookup.PACKAGED)
     return lookup.PACKAGED

@@ -1,9 +1,16 @@
+import csv
+import io
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 
 import toolkit
+from tests.boards import SCRIPT
+from toolkit.core.places import BUILTIN
 
+SHOW = "leaderboard", "show", "--leaderboard", "leaderboard"
 TABLE = "#numhg_reasoning-dev"
 REPOSITORY = "https://example.org/owner/name"
 
@@ -92,3 +99,46 @@ def test_without_a_repository_it_links_to_none(cli, workshop):
     page = toolkit.build_site(leaderboard="leaderboard").read_text()
     assert "docs/leaderboard.md" in page and "http" not in page
     assert "web address" in cli("leaderboard", "build", "--repository", "owner/name", status=2).err
+
+
+def test_names_stay_text_in_every_format(cli, workshop, visit):
+    run = workshop.run("run", range(20))
+    toolkit.submit(run, "=1+1", description=SCRIPT, precision="@SUM(A1)")
+    toolkit.submit(run, SCRIPT, training_data=f'"><{SCRIPT}')
+    page = visit(cli("leaderboard", "build", "--leaderboard", "leaderboard").out.strip())
+    assert {"=1+1", SCRIPT} == set(page.locator(".sortable summary").all_inner_texts())
+    assert "<script>" not in cli(*SHOW, "--format", "markdown").out
+    for text in cli(*SHOW, "--format", "csv").out, Path("site/leaderboard.csv").read_text():
+        cells = {cell for row in csv.reader(io.StringIO(text)) for cell in row}
+        assert {"'=1+1", "'@SUM(A1)"} <= cells
+
+
+def test_the_site_sorts_and_plots_from_disk(workshop, visit):
+    workshop.submit_three()
+    site = toolkit.build_site()
+    for page in (visit(site, 1280), visit(site, 360)):
+        section = page.locator("section", has=page.locator("summary", has_text="close"))
+        assert (
+            section.locator(".plot circle").count() == 3
+            and section.get_by_text("tied", exact=True).count() == 2
+        )
+        for column, order in [
+            ("accuracy", "best close far"),
+            ("accuracy", "far close best"),
+            ("System", "best close far"),
+        ]:
+            section.get_by_role("button", name=re.compile(f"^{column}[^a-z]*$")).click()
+            assert section.locator("summary").all_inner_texts() == order.split()
+        reported = page.locator("#numhg_reasoning-test")
+        assert "94.17" in reported.inner_text() and "Chen et al. 2024, Table 6" in reported.inner_text()
+
+
+def test_the_newcomers_path_as_the_docs_give_it(cli, workshop, visit):
+    workshop.copy_sample("qqa")
+    guide = (BUILTIN / "docs/leaderboard.md").read_text()
+    Path("models").mkdir()
+    Path("models/my-model.yaml").write_text(re.search(r"```yaml\n(.*?)```", guide, re.S)[1])
+    for line in re.search(r"```sh\n(.*?)```", guide, re.S)[1].splitlines():
+        cli(*shlex.split(line, comments=True)[1:])
+    entry = visit("site/index.html").locator("tr", has_text="My model").filter(has_text="float32")
+    assert "verified" in entry.inner_text().split()

@@ -7,7 +7,8 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from functools import cache
+from typing import Annotated, Any
 
 import typer
 
@@ -27,7 +28,6 @@ app = typer.Typer(
     name="toolkit",
     cls=SingleValueGroup,
     no_args_is_help=True,
-    pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 
@@ -83,11 +83,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else stop.code)
 
 
+@cache
+def _parser() -> Any:
+    """`app()` would build it from the commands' signatures again for each call."""
+    return typer.main.get_command(app)
+
+
 def _run(arguments: Sequence[str] | None) -> int:
     """The exit status. 1 is kept for the verdicts of `check` and `verify`, so no failure may give it."""
     try:
         try:
-            app(arguments, prog_name="toolkit")
+            _parser()(arguments, prog_name="toolkit")
         finally:
             sys.stdout.flush()
     except SystemExit as stop:

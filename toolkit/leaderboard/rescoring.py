@@ -73,7 +73,7 @@ def reading_of(task: Task, protocol: ScoringProtocol) -> Reading:
     variant = task.variant
     if usual := find_builtin_task(task.name):
         names = [usual.variant, *(usual.variants or ())]
-        differing = {name: _differences(task, builtin_task(task.name, name)) for name in names}
+        differing = {name: _differences(task, find_builtin_task(task.name, name) or usual) for name in names}
         variant = min(differing, key=lambda name: (len(differing[name]), name != task.variant))
         if keys := differing[variant]:
             raise InputError(
