@@ -82,6 +82,8 @@ def test_a_table_is_scored_only_against_the_gold_of_its_run(cli, column):
     (_, plain), (run, perturbed) = table("plain.csv"), table("perturbed.csv", perturb="replace_number")
     score, perturb = ("score", "--task", "numhg_reasoning", "--split", "sample"), "--perturb=replace_number"
     assert "Perturbed: replace_number" in cli(*score, *perturbed, status=2).err
+    pandas.read_csv("perturbed.csv", dtype=str).rename(columns=str.title).to_excel("saved.xlsx", index=False)
+    assert "Perturbed: replace_number" in cli(*score, "--predictions", "saved.xlsx", *column, status=2).err
     assert "without --perturb" in cli(*score, *plain, perturb, status=2).err
     redrawn = "--set", "perturbations.replace_number.seed=1"
     assert "another gold" in cli(*score, *perturbed, perturb, *redrawn, status=2).err

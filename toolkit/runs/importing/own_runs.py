@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolkit.core.errors import InputError
-from toolkit.core.files import format_suffix
 from toolkit.core.records import Dataset
 from toolkit.data.perturbations import PerturbationRecord
-from toolkit.data.tables import DataTable
+from toolkit.data.tables import DataTable, is_sheet
+from toolkit.data.templates import plain_name
 from toolkit.data.values import as_id, comparable, same_number, spreadsheet_text
 from toolkit.runs.folder import EXAMPLES, PREDICTIONS, RECORD, Run, has_hash, load_run
 from toolkit.runs.record import RunWarning
@@ -54,15 +54,17 @@ def _has_other_rows(run: Run, dataset: Dataset) -> bool:
 
 
 def is_export(table: DataTable) -> bool:
-    return table.rows[0].keys() >= {"index", "gold", "output", "warnings"}
+    """It may have been saved again by a spreadsheet."""
+    return set(map(plain_name, table.rows[0])) >= {"index", "gold", "output", "warnings"}
 
 
 def read_export(
     table: DataTable, dataset: Dataset, given: PerturbationRecord | None, *, all_columns: bool
 ) -> tuple[DataTable, list[RunWarning]]:
     """Its rows as predictions.jsonl had them, and the warnings to keep. It is refused for other rows."""
-    if format_suffix(table.path) == ".csv":
-        table = replace(table, rows=[{name: _unescaped(row[name]) for name in row} for row in table.rows])
+    if is_sheet(table.path):
+        cleaned = [{plain_name(name): _unescaped(cell) for name, cell in row.items()} for row in table.rows]
+        table = replace(table, rows=cleaned)
     cells = dict.fromkeys(map(str, table.column("warnings")))
     warnings = [
         RunWarning(kind=kind, message=text) for cell in cells for kind, text in _WARNING.findall(cell)
