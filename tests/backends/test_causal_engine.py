@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from toolkit.backends import linear
 from toolkit.backends.causal import attention, engine
@@ -167,6 +168,22 @@ def test_the_engine_runs_at_bfloat16(tiny, backend, shots):
     ours, theirs = backend(tiny["llama"], dtype="bfloat16"), backend(tiny["llama"])
     assert isinstance(ours._loaded(), CausalRunner)
     assert scores(ours, shots) == pytest.approx(scores(theirs, shots), rel=0.05, abs=0.2)
+
+
+@pytest.mark.parametrize("kind", ["qwen2", "gpt2"])
+def test_8_bit_weights_run_on_the_engine_with_their_biases(kind, build_model, tmp_path, backend, shots):
+    folder = build_model(tmp_path / "model", kind, tie_word_embeddings=False, **ARCHITECTURES[kind])
+    tensors = load_file(f"{folder}/model.safetensors")
+    biases = {
+        name: torch.linspace(-1, 1, len(each)) for name, each in tensors.items() if name.endswith("bias")
+    }
+    save_file(tensors | biases, f"{folder}/model.safetensors")
+    rounded = backend(folder, quantization="int8")
+    assert isinstance(rounded._loaded(), CausalRunner)
+    found = scores(rounded, shots)
+    assert found == pytest.approx(scores(backend(folder), shots), rel=0.05)
+    # Only the weights are rounded, so a row's neighbours do not matter.
+    assert found == pytest.approx(scores(backend(folder, quantization="int8", batch_size=1), shots), abs=1e-3)
 
 
 def test_a_finished_row_is_given_at_once_and_kept_when_memory_runs_out(

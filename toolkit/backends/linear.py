@@ -194,10 +194,10 @@ def has_only_plain_lora(model: Any) -> bool:
 
 
 def bypass_bitsandbytes(model: Any) -> None:
-    """Its 8-bit product casts the inputs to float16, which T5's activations overflow. T5 has no biases."""
+    """Its product rounds the inputs too, to 8 bits or to float16, which T5's activations overflow."""
     for module in model.modules():
         if not _is_lora(module) and _is_int8(module):
-            module.forward = Int8Linear(module)
+            module.forward = partial(_with_bias, Int8Linear(module), module.bias)
 
 
 def speed_up_linear_layers(model: Any) -> None:

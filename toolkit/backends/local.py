@@ -88,7 +88,8 @@ class LocalBackend(ABC):
         }
         if not self.batch_invariant:  # then rounding depends on how the work is done
             settings |= {"device": self._device.type, "engine": spec.engine, "batch_size": spec.batch_size}
-            settings["engine_version"] = engine.VERSION if spec.engine == "auto" else None
+            if spec.engine == "auto" or spec.quantization:  # 8-bit products are ours under `generate` too
+                settings["engine_version"] = engine.VERSION
         if self._dtype == torch.bfloat16 and self._device.type == "cpu" and not has_bfloat16(self._device):
             settings["products"] = "float32"
         given = {name: value for name, value in settings.items() if value is not None}
@@ -241,8 +242,7 @@ class CheckpointBackend(LocalBackend):
 
     def _load_model(self) -> Any:
         model = load_weights(self._spec, self._device, self._dtype)
-        if engine.is_t5(model):
-            bypass_bitsandbytes(model)
+        bypass_bitsandbytes(model)
         return model
 
 
