@@ -188,6 +188,12 @@ def test_a_long_prompt_loses_demonstrations_then_sentences(run):
     assert line["prompt"].endswith("$proof$ = ")
 
 
+def test_a_capped_step_is_no_capped_output(run):
+    _, lines = run(TASK2, "nlproofs-stepwise", "prover.generation.max_new_tokens=2")
+    assert all(line["counts"]["capped_steps"] == 1 for line in lines)
+    assert "length cap" not in Path("run/run.json").read_text()
+
+
 def test_task_3_is_scored_against_what_was_retrieved(run, server):
     gold = {row.fields["hypothesis"]: row.fields["gold_context"].values() for row in sample(TASK3)}
 

@@ -83,6 +83,7 @@ def test_plain_output_keeps_its_faults_and_mere_prose_has_no_proof():
             "int1 & sent3 -> int2: a can is hot;",
         ),
         (PROOF, False, "int1 & sent3 -> hypothesis;"),
+        (PROOF.replace("tin conducts heat", "Tin conducts heat."), False, "int1 & sent3 -> hypothesis;"),
         ("int1 & sent3 -> int: a can is", True, "None"),
         ("int1 & tin & sent3 -> hypothesis;", False, "None"),
         ("int1 & sent3 -> int: ;", False, "None"),

@@ -178,6 +178,16 @@ def test_a_prover_that_never_runs_out_of_conclusions_is_stopped():
     assert (found.text, found.counts["prover_calls"]) == (INVALID_PROOF, 25)
 
 
+def test_a_row_counts_once_however_many_of_its_prompts_were_cut():
+    def prover(requests):
+        return [
+            StepReply([Proposal(f"sent1 -> int: {r.seed};")], counts={"cut_prompts": 1}) for r in requests
+        ]
+
+    [found] = prove([START], Method(prover, max_steps=3))
+    assert found.counts == {"cut_prompts": 1, "prover_calls": 3}
+
+
 def test_conclusions_retrieve_new_facts():
     first = str(read_step("sent1 & sent2 -> int: ab;", START))
     prover = scripted({"": [("sent1 & sent2 -> int: ab;",)], first: [("int1 & sent4 -> hypothesis;",)]})

@@ -112,7 +112,9 @@ class BuildingSystem(System[TreeBuilder]):
             prompt = replace(conclusion_prompt(texts), seed=self.runtime.seed)
             [completion] = yield from ask(self._write, [prompt])
             written = completion.candidates[0]
-            counts += Counter(completion.counts) + Counter(capped_outputs=int(written.capped))
+            counts += Counter(completion.counts)
+            if written.capped:
+                counts["capped_outputs"] = 1
             names[node] = proof.next_id()
             text = usable_conclusion(written.text, texts, proof.hypothesis)
             proof = proof.extended(Step(premises, names[node], text))

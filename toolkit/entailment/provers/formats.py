@@ -67,15 +67,19 @@ def _most_like(quote: str, texts: Mapping[str, str]) -> list[str]:
 def read_step(output: str, proof: Proof, *, capped: bool = False) -> Step | None:
     """The step that an output proposes for `proof`, numbered but not yet checked.
 
-    A chat model may repeat the steps so far before it adds its own. A step that the output cap cut short
-    has no closing semicolon, and is discarded.
+    A chat model may repeat the steps so far, in its own punctuation, before it adds one. A step that the
+    output cap cut short has no closing semicolon, and is discarded.
     """
     finished = output.rpartition(";")[0] if capped else output
-    taken = {(frozenset(step.premises), step.text) for step in proof.steps}
+    taken = set(map(_content, proof.steps))
     steps = find_steps(finished)
     if not steps:
         return None
-    step = next((step for step in steps if (frozenset(step.premises), step.text) not in taken), steps[0])
+    step = next((step for step in steps if _content(step) not in taken), steps[0])
     if step.conclusion == HYPOTHESIS:
         return step
     return replace(step, conclusion=proof.next_id()) if step.text else None
+
+
+def _content(step: Step) -> tuple[frozenset[str], tuple[str, ...]]:
+    return frozenset(step.premises), tuple(_WORD.findall(step.text.lower()))

@@ -88,7 +88,9 @@ class TextProver:
         ]
         if self._spec.format == "quoting":
             proposals = [replace(proposal, text=unquote(proposal.text, proof)) for proposal in proposals]
-        events = {"cut_prompts": int(cut), "capped_outputs": int(bool(proposals) and proposals[0].capped)}
+        # A capped step is discarded, so it does not cut the row's output short.
+        capped = "capped_outputs" if self._spec.format == "single_shot" else "capped_steps"
+        events = {"cut_prompts": int(cut), capped: int(bool(proposals) and proposals[0].capped)}
         repeatable = not self._spec.generation.temperature
         counts = {**completion.counts, **{name: count for name, count in events.items() if count}}
         return StepReply(proposals, completion.prompt, counts, repeatable, completion.failure)

@@ -178,6 +178,8 @@ class Attempt:
             [reply] = yield from ask(prover, [StepRequest(proof, seed)])
             self.prompt = self.prompt or reply.prompt
             self.counts.update({**reply.counts, "prover_calls": 1})
+            if "cut_prompts" in self.counts:  # a run sets this against its number of rows
+                self.counts["cut_prompts"] = 1
             if reply.failure:
                 raise ProverError(reply.failure)
             if reply.repeatable:
