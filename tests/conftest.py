@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import signal
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,7 @@ SLOW_FILES = [
     "analysis/test_report.py",
     "backends/test_t5_engine.py",
 ]
+FROZEN_MODULES = pytest.StashKey[int]()
 
 
 def pytest_configure():
@@ -38,9 +40,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
-def pytest_collection_finish():
+def pytest_runtest_setup(item):
     """Loading or releasing a model runs the collector, which need not walk the libraries' objects."""
-    gc.freeze()
+    if len(sys.modules) > item.config.stash.get(FROZEN_MODULES, 0) + 300:
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
+        item.config.stash[FROZEN_MODULES] = len(sys.modules)
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Small files and servers that tests of several areas set up."""
+"""Small files that tests of several areas set up."""
 
 import json
 import textwrap

@@ -19,7 +19,7 @@ QUANTITATIVE = [
 OTHERS = {
     "numhg_reasoning": ["flan-t5-small"],
     "numhg_headline": ["flan-t5-small", "--metric", "rouge", "--metric", "numerals"],
-    "nquad": ["smollm2-135m-instruct"],
+    "nquad": ["smollm2-135m-instruct", "--set", "prompt.max_tokens=400"],
     **{
         f"entailmentbank_task{n}": ["flan-t5-small", "--metric", "steps", "--metric", "validity"]
         for n in (1, 2, 3)
@@ -57,17 +57,7 @@ def test_the_table_shows_intervals_and_counts(cli):
 
 def run_briefly(cli, task, *more):
     model = OTHERS.get(task, ["flan-t5-small"])
-    command = [
-        "eval",
-        "--task",
-        task,
-        "--model",
-        *model,
-        "--limit",
-        2,
-        "--set",
-        "generation.max_new_tokens=6",
-    ]
+    command = "eval", "--task", task, "--model", *model, "--limit", 2, "--set", "generation.max_new_tokens=6"
     result = cli(*command, *more, "--json").json
     assert result["n"] == 2
     assert toolkit.load_run(result["folder"]).record.main_metric in result["metrics"]
@@ -114,17 +104,7 @@ def test_several_models_tasks_and_seeds_give_one_table(cli):
 def test_a_metric_without_its_model_is_missing_and_the_rest_are_kept(cli):
     write("metrics/absent.yaml", "extends: bertscore\nparameters: {model: ./no-such-folder}")
     write("p.txt", "Ship Loses 46 Containers\n" * 8)
-    command = [
-        "score",
-        "--task",
-        "numhg_headline",
-        "--split",
-        "sample",
-        "--predictions",
-        "p.txt",
-        "--out",
-        "run",
-    ]
+    command = "score", "--task", "numhg_headline", *SAMPLE[-2:], "--predictions", "p.txt", "--out", "run"
     result = cli(*command, "--metric", "absent", "--metric", "rouge", "--json", status=3).json
     assert "no-such-folder" in result["missing"]["absent"]
     assert result["metrics"]["rouge1"]["value"] > 0

@@ -44,25 +44,9 @@ def test_digit_notation_changes_the_query_and_not_the_demonstrations():
 
 
 def test_a_long_prompt_loses_demonstrations_then_its_article_and_is_counted(cli):
-    command = [
-        "eval",
-        "--task",
-        "numhg_headline",
-        "--model",
-        "flan-t5-small",
-        "--split",
-        "sample",
-        "--limit",
-        2,
-    ]
-    command += [
-        "--metric",
-        "rouge",
-        "--set",
-        "prompt.demonstrations.k=2",
-        "--set",
-        "generation.max_new_tokens=2",
-    ]
+    command = ["eval", "--task", "numhg_headline", "--model", "flan-t5-small", "--split", "sample"]
+    command += ["--limit", 2, "--metric", "rouge"]
+    command += ["--set", "prompt.demonstrations.k=2", "--set", "generation.max_new_tokens=2"]
     for limit, articles in ((110, 2), (34, 1)):
         counts = cli(*command, "--set", f"prompt.max_tokens={limit}", "--out", limit, "--json").json["counts"]
         assert (counts["cut_prompts"], counts["capped_outputs"]) == (2, 2)

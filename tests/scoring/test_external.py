@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.files import write
 from toolkit.scoring.paired import paired_test
 from toolkit.scoring.registry import metric_keys
 from toolkit.specs.lookup import load_metric
@@ -29,9 +30,8 @@ class WordRatio(evaluate.Metric):
 
 
 def own_metric(spec, code):
-    Path("metrics").mkdir(exist_ok=True)
-    Path("metrics/own.yaml").write_text(spec)
-    Path("metrics/mine.py").write_text(code)
+    write("metrics/own.yaml", spec)
+    write("metrics/mine.py", code)
 
 
 def test_a_function_beside_the_yaml_file_scores_each_answer(score, capsys):

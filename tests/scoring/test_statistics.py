@@ -112,9 +112,16 @@ def test_a_better_system_is_found_from_either_side(kind):
 
 @pytest.mark.parametrize(
     ("kind", "n", "trials"),
-    [("binary", 12, 1000), ("binary", 300, 1000), ("folds", 50, 400), ("ratio", 50, 400),
-     ("continuous", 10, 400), ("continuous", 300, 1000), ("macro_f1", 20, 120)],
-)  # fmt: skip
+    [
+        ("binary", 12, 1000),
+        ("binary", 300, 1000),
+        ("folds", 50, 400),
+        ("ratio", 50, 400),
+        ("continuous", 10, 400),
+        ("continuous", 300, 1000),
+        ("macro_f1", 20, 120),
+    ],
+)
 def test_equally_good_systems_differ_no_more_often_than_the_level(kind, n, trials):
     random = np.random.default_rng(5)
     ps = np.array(
