@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+import toolkit
 from tests.servers import free_port
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
@@ -143,12 +144,15 @@ def test_ray_does_not_ask_which_cloud_it_is_in(monkeypatch):
     assert not asked
 
 
-def test_bad_requests_are_refused_before_ray_starts(cli, monkeypatch):
+def test_bad_requests_are_refused_before_ray_starts(cli, monkeypatch, scripted_server):
     closed = f"127.0.0.1:{free_port()}"
     assert "cannot join" in cli(*RETRIEVAL, "--ray-address", closed, status=2).err
     assert "HOST:PORT" in cli(*RETRIEVAL, "--ray-address", f"ray://{closed}", status=2).err
-    monkeypatch.setenv("OPENAI_BASE_URL", f"http://{closed}/v1")
+    monkeypatch.setenv("OPENAI_BASE_URL", scripted_server.url)
     api = ["eval", "--task", "qqa", "--split", "sample", "--model", "openai:m", "--workers", 2]
     assert "concurrency" in cli(*api, status=2).err
+    assert not scripted_server.requests and not list(Path().glob("runs/qqa*"))
+    with pytest.raises(InputError, match="need a registered model"):
+        toolkit.evaluate("qqa", str, split="sample", workers=2)
     monkeypatch.setattr(ray_session, "find_spec", lambda name: None)
     assert "'ray' extra" in cli(*RETRIEVAL, "--workers", 2, status=2).err

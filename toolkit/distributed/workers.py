@@ -17,6 +17,7 @@ from toolkit.specs.lookup import calls_api
 from toolkit.specs.model import Model
 from toolkit.specs.task import Task
 from toolkit.systems.interface import System, build_system
+from toolkit.systems.supplied import SuppliedModel
 
 if TYPE_CHECKING:
     from toolkit.distributed.shipping import Shipment
@@ -47,7 +48,6 @@ def predict_on_workers(
 ) -> Iterator[Prediction]:
     """The blocks' predictions, as they finish. A block whose worker dies is given out again."""
     runtime = system.runtime
-    _refuse_unsuited(system.model, runtime)
     if system.batch_invariant:
         size = shared_block_size(system.block_size, sum(map(len, blocks)), workers)
         blocks = [block[start : start + size] for block in blocks for start in range(0, len(block), size)]
@@ -64,7 +64,9 @@ def predict_on_workers(
         yield from _run_pool(job, blocks, min(workers, len(blocks)), resources)
 
 
-def _refuse_unsuited(model: Model, runtime: Runtime) -> None:
+def refuse_unsuited(model: Model, runtime: Runtime) -> None:
+    if isinstance(model, SuppliedModel):
+        raise InputError("Workers need a registered model, not one in this process's memory.")
     if calls_api(model):
         raise InputError(
             f"{model.name} calls an API. Its key, cap, rate limits and reply cache stay in one process, "

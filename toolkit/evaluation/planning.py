@@ -12,6 +12,7 @@ from toolkit.core.hashing import digest
 from toolkit.core.records import Dataset, Runtime, TrainingSeed
 from toolkit.data.examples import fold_count, load_dataset, split_source
 from toolkit.data.perturbations import open_perturbation, perturb
+from toolkit.distributed.workers import refuse_unsuited
 from toolkit.evaluation.checks import own_model_warnings
 from toolkit.evaluation.recording import chosen_metrics, new_record
 from toolkit.evaluation.samples import with_samples, without_beams
@@ -61,6 +62,8 @@ def plan_run(
         model = model.on_engine(request.engine)
     if request.train and model.is_used_as_is:
         raise InputError(f"--train: {model.name} is used as it is. Name a model that ends in -lora or -ft.")
+    if request.uses_workers:
+        refuse_unsuited(model, request.runtime)
     task, metrics = _task_and_metrics(reference, model, variant, request)
     if request.perturb:  # A mistake in it must not wait for a training.
         open_perturbation(task, request.perturb)

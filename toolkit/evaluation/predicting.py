@@ -13,7 +13,7 @@ from filelock import FileLock
 from toolkit.backends.opening import release_backends
 from toolkit.backends.resuming import by_one_engine
 from toolkit.core.console import progress, say
-from toolkit.core.errors import InputError, ToolkitError, listed
+from toolkit.core.errors import ToolkitError, listed
 from toolkit.core.places import cache_dir
 from toolkit.core.records import Example, Prediction
 from toolkit.distributed.workers import Block, predict_on_workers, shared_block_size
@@ -85,16 +85,13 @@ class Predictor:
         self._plan, self._writer = plan, writer
         self._failed: list[Prediction] = []
         self._loaded: set[int | None] = set()
-        self.uses_workers = bool(plan.request.workers or plan.request.ray_address)
-        if self.uses_workers and plan.record.model_spec is None:
-            raise InputError("Workers need a registered model, not one in this process's memory.")
         _drop_strays(plan, writer)
         writer.tidy()
         writer.update(complete=False, timing={"load_s": 0, "predict_s": 0} | writer.record.timing)
 
     def load(self, fold: int | None) -> None:
         """For all rows that the fold lacks, so that a prompt that it cannot take is refused at the start."""
-        if not (self.uses_workers or fold in self._loaded):
+        if not (self._plan.request.uses_workers or fold in self._loaded):
             rows = [row for row in _rows_of(self._plan, fold) if row.index not in self._writer.predictions]
             with _timed(self._writer, "load_s"):
                 self._plan.systems[fold].load(rows)
@@ -110,7 +107,7 @@ class Predictor:
     ) -> None:
         request, system, writer = self._plan.request, self._plan.systems[fold], self._writer
         self.load(fold)
-        if self.uses_workers:
+        if request.uses_workers:
             workers, address = request.workers or 1, request.ray_address
             predictions = predict_on_workers(system, blocks, workers=workers, address=address)
         else:

@@ -27,7 +27,7 @@ def draw_rows(plan: RunPlan, writer: RunWriter) -> Generator[Integers, None, Non
     predictor = Predictor(plan, writer)
     order = np.random.default_rng(abs(plan.runtime.seed)).permutation(len(examples))
     swaps_weights = len(systems) > 1 and any(system.trained for system in systems.values())
-    ends = looks(len(examples), few=swaps_weights or predictor.uses_workers)
+    ends = looks(len(examples), few=swaps_weights or plan.request.uses_workers)
     is_provisional = not all(system.batch_invariant for system in systems.values())
     if is_provisional:  # A full run computes them again, so little is spent on them.
         ends = [end for end in ends if 2 * end <= len(examples)]

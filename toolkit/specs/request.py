@@ -105,6 +105,10 @@ class EvalRequest(RunRequest):
     ray_address: str | None = None
     refused_as_wrong: bool = False
 
+    @property
+    def uses_workers(self) -> bool:
+        return bool(self.workers or self.ray_address)
+
     def __post_init__(self) -> None:
         if not (type(self.samples) is int and 1 <= self.samples <= MAX_SAMPLES):
             raise InputError(
