@@ -15,8 +15,8 @@ from toolkit.analysis.verdicts import BoundedChange, Rule
 from toolkit.core.console import say
 from toolkit.evaluation.evaluate import AnyModel, open_run, tasks_and_groups
 from toolkit.evaluation.predicting import predict_missing
+from toolkit.evaluation.random_order import draw_rows, mark_partial
 from toolkit.evaluation.recording import score_run
-from toolkit.evaluation.sampling import draw_rows, mark_partial
 from toolkit.runs.rescoring import with_folds_that_count
 from toolkit.runs.writer import RunWriter
 from toolkit.scoring.aggregates import Integers

@@ -82,7 +82,7 @@ def data(
         for part, source in real_sources(spec).items():
             if split not in (None, part):
                 continue
-            path, can_fetch = find_file(spec, source, data_dir), bool(source.url or source.hub)
+            path, can_fetch = find_file(spec, source, data_dir), source.has_address
             if fetch and not path and can_fetch:
                 try:
                     path = obtain_file(spec, source, data_dir)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from toolkit.core.errors import InputError
+from toolkit.core.nested import nest
 from toolkit.specs.model import Model
-from toolkit.specs.overrides import nest
 from toolkit.specs.request import EvalRequest
 from toolkit.specs.task import Task
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import yaml
 
+from toolkit.core.nested import texts
 from toolkit.core.redaction import HIDDEN, public, public_command
 from toolkit.leaderboard.submission import Link, Provenance
 from toolkit.runs.record import RunRecord, option_values
-from toolkit.specs.builtin import PREFIX, builtin_files, is_hidden, texts
+from toolkit.specs.builtin import PREFIX, builtin_files, is_hidden
 from toolkit.specs.model import recorded_kind
 
 _MODEL_FILE = re.compile(r"(models/)?\w[\w.+-]*\.ya?ml")

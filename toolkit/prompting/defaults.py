@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from toolkit.core.nested import nest
 from toolkit.specs.lookup import load_task
-from toolkit.specs.overrides import nest
 from toolkit.specs.task import ANSWER_TYPES, Answer, ModelStyle, Prompting, Task
 
 _CHAT_TOKENS = 512

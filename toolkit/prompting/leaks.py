@@ -6,19 +6,16 @@ than the gold, row after row, and the prompt shows it.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from toolkit.answers.labels import option_texts
 from toolkit.core.errors import InputError
+from toolkit.core.nested import Keys, leaves, merge, under
 from toolkit.core.records import Example
 from toolkit.data.templates import plain_name, render, variables
 from toolkit.specs.lookup import builtin_task
 from toolkit.specs.task import Prompting, Task
-
-Keys = tuple[str, ...]
-"""A field, and the way into it if it is nested."""
 
 _SAMPLED_ROWS = 200
 _NEARLY_ALL = 0.9
@@ -37,8 +34,9 @@ def leaking_fields(task: Task, examples: Sequence[Example]) -> list[str]:
     columns: dict[Keys, dict[int, str]] = defaultdict(dict)
     for position, row in enumerate(rows):
         shown = {name: value for name, value in row.fields.items() if plain_name(name) in used}
-        for keys, text in _texts(shown):
-            columns[keys][position] = text
+        for keys, value in leaves(shown):
+            if not isinstance(value, list) or len(value) == 1:  # Several texts offer options.
+                columns[keys][position] = str(value[0] if isinstance(value, list) else value)
     found = {"gold", *_withheld(task, used)} & used
     for keys, column in columns.items():
         pairs = [(rows[position], text) for position, text in column.items()]
@@ -68,15 +66,6 @@ def _withheld(task: Task, used: set[str]) -> set[str]:
         if withheld and (prompt := builtin_task(task.name, variant).prompt if variant else usual.prompt):
             withheld -= _used(prompt)
     return withheld
-
-
-def _texts(fields: Mapping[str, Any], above: Keys = ()) -> Iterator[tuple[Keys, str]]:
-    """A list of several texts is left out: it offers options."""
-    for name, value in fields.items():
-        if isinstance(value, Mapping):
-            yield from _texts(value, (*above, name))
-        elif not isinstance(value, list) or len(value) == 1:
-            yield (*above, name), str(value[0] if isinstance(value, list) else value)
 
 
 def _reveals_gold(task: Task, field: str, pairs: Sequence[tuple[Example, str]]) -> bool:
@@ -116,15 +105,10 @@ def _shows(prompt: Prompting, row: Example, keys: Keys, text: str) -> bool:
     template = _all_shown(prompt)
     try:
         real = render(template, row)
-        without = render(template, replace(row, fields=_blanked(row.fields, keys)))
+        without = render(template, replace(row, fields=merge(row.fields, under(keys, "\0"))))
     except InputError:  # It needs the value, as an index does.
         return True
     if real.count(text) != without.count(text):
         return real.count(text) > without.count(text)
     is_mostly_gold = len(_words(text).split()) <= len(_words(row.gold).split()) + _EXTRA_WORDS
     return real != without and is_mostly_gold
-
-
-def _blanked(fields: Mapping[str, Any], keys: Keys) -> dict[str, Any]:
-    name, inner = keys[0], keys[1:]
-    return {**fields, name: _blanked(fields[name], inner) if inner else "\0"}

@@ -6,8 +6,7 @@ from toolkit.answers import reading as answers
 from toolkit.core.records import ScoringProtocol
 from toolkit.scoring.interface import Scorer
 from toolkit.scoring.metrics.external import open_external
-from toolkit.specs.metric import METRICS as METRICS
-from toolkit.specs.metric import Metric
+from toolkit.specs.metric import METRICS, Metric
 from toolkit.specs.task import ANSWER_TYPES
 from toolkit.specs.validation import Layer, validate
 

@@ -1,6 +1,6 @@
 """Telling built-in specs from the user's files of the same names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -50,12 +50,3 @@ def with_builtin_metrics(content: Mapping[str, Any]) -> dict[str, Any]:
     if variants := content.get("variants"):
         changes["variants"] = {name: with_builtin_metrics(own or {}) for name, own in variants.items()}
     return {**content, **changes}
-
-
-def texts(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each text in nested mappings, with its path of keys."""
-    if isinstance(value, Mapping):
-        for key, inner in value.items():
-            yield from texts(inner, (*keys, key))
-    elif isinstance(value, str):
-        yield keys, value

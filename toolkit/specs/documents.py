@@ -11,6 +11,7 @@ import yaml
 
 from toolkit.core.errors import InputError
 from toolkit.core.files import read_text
+from toolkit.core.nested import Keys
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -89,7 +90,7 @@ for _tag, _pattern in {
 class Document:
     path: Path
     content: Mapping[str, Any]
-    lines: Mapping[tuple[str, ...], int]
+    lines: Mapping[Keys, int]
     """Where each key stands, by its path of keys."""
 
 
@@ -151,8 +152,8 @@ def _line_of(mark: Any) -> str:
     return f", line {mark.line + 1}" if mark else ""
 
 
-def _key_lines(node: yaml.Node | None, above: tuple[str, ...], path: Path) -> dict[tuple[str, ...], int]:
-    lines: dict[tuple[str, ...], int] = {}
+def _key_lines(node: yaml.Node | None, above: Keys, path: Path) -> dict[Keys, int]:
+    lines: dict[Keys, int] = {}
     for key, value in node.value if isinstance(node, yaml.MappingNode) else []:
         keys, line = (*above, str(key.value)), key.start_mark.line + 1
         if keys in lines:

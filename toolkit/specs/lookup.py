@@ -10,14 +10,14 @@ from typing import Any, Literal, TypeVar
 
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import read_text
+from toolkit.core.nested import merge, nest, texts, under
 from toolkit.core.places import BUILTIN
 from toolkit.specs.api_models import shutdown_advice
 from toolkit.specs.base import Spec
-from toolkit.specs.builtin import PREFIX, SUFFIXES, is_builtin_folder, spec_files, texts, with_builtin_metrics
+from toolkit.specs.builtin import PREFIX, SUFFIXES, is_builtin_folder, spec_files, with_builtin_metrics
 from toolkit.specs.documents import MAX_BYTES, MAX_DEPTH, Document, read_document
 from toolkit.specs.metric import METRICS, Metric
 from toolkit.specs.model import MODEL_KINDS, Model
-from toolkit.specs.overrides import merge, nest, nested
 from toolkit.specs.task import Group, ModelStyle, Task
 from toolkit.specs.validation import Layer, merged, place, validate
 
@@ -248,7 +248,7 @@ def _with_own_sources(layer: Layer) -> Layer:
     for keys, _ in texts(layer.content):
         match keys:
             case ("data", "splits", _, "path") | ("data", "corpus" | "sample_corpus", "path"):
-                content = merge(nested(keys[:-1], _NO_ADDRESS), content)
+                content = merge(under(keys[:-1], _NO_ADDRESS), content)
     return replace(layer, content=content)
 
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, JsonValue, PositiveInt
 
 from toolkit.core.errors import InputError
+from toolkit.core.nested import texts
 from toolkit.core.records import Engine
 from toolkit.core.registry import Registry
 from toolkit.specs.base import Spec
-from toolkit.specs.builtin import texts
 from toolkit.specs.task import Prompting, Task
 
 Referent = Literal["models", "tasks", "files"]

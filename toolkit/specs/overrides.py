@@ -1,9 +1,8 @@
-"""`--set KEY=VALUE`, and the merging of one spec's values over another's."""
+"""`--set KEY=VALUE`."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any, Self
 
 from toolkit.core.errors import InputError
@@ -55,20 +54,3 @@ def _split(setting: str) -> tuple[str, Any]:
     if not equals or not key.strip():
         raise InputError(f"--set {setting}: expected KEY=VALUE, such as generation.max_new_tokens=8.")
     return key.strip(), parse_yaml(value, f"--set {key}") if _YAML_VALUE.fullmatch(value) else value
-
-
-def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key; any other value replaces the old one."""
-    merged = dict(base)
-    for key, value in changes.items():
-        old = merged.get(key)
-        merged[key] = merge(old, value) if isinstance(old, Mapping) and isinstance(value, Mapping) else value
-    return merged
-
-
-def nested(keys: Sequence[str], value: Any) -> Any:
-    return {keys[0]: nested(keys[1:], value)} if keys else value
-
-
-def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
-    return reduce(merge, (nested(key.split("."), value) for key, value in dotted.items()), {})

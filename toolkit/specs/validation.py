@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from toolkit.core.errors import InputError, did_you_mean
-from toolkit.specs.overrides import merge
+from toolkit.core.nested import Keys, merge
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -22,7 +22,7 @@ class Layer:
 
     origin: str
     content: Mapping[str, Any]
-    lines: Mapping[tuple[str, ...], int] = field(default_factory=dict)
+    lines: Mapping[Keys, int] = field(default_factory=dict)
 
 
 def merged(layers: Sequence[Layer]) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def _explain(error: ErrorDetails, schema: type[BaseModel], layers: Sequence[Laye
     return ": ".join(filter(None, [place(keys, layers), ".".join(keys), cause]))
 
 
-def place(keys: tuple[str, ...], layers: Sequence[Layer]) -> str:
+def place(keys: Keys, layers: Sequence[Layer]) -> str:
     """The last origin, and its line, that sets these keys or the most of them."""
     for depth in range(len(keys), 0, -1):
         for layer in reversed(layers):
@@ -70,13 +70,13 @@ def place(keys: tuple[str, ...], layers: Sequence[Layer]) -> str:
     return next((layer for layer in reversed(layers) if layer.lines), layers[0]).origin
 
 
-def _holds(content: Any, keys: tuple[str, ...]) -> bool:
+def _holds(content: Any, keys: Keys) -> bool:
     return not keys or (
         isinstance(content, Mapping) and keys[0] in content and _holds(content[keys[0]], keys[1:])
     )
 
 
-def _valid_keys(schema: type[BaseModel], keys: tuple[str, ...]) -> list[str]:
+def _valid_keys(schema: type[BaseModel], keys: Keys) -> list[str]:
     schemas = [schema]
     for key in keys:
         # A key that is no field is a mapping's own key or a list's position, and changes nothing.

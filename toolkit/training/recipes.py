@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolkit.core.errors import InputError, did_you_mean
+from toolkit.core.nested import nest
 from toolkit.specs.model import Model
-from toolkit.specs.overrides import nest
 from toolkit.specs.recipe import Recipe
 from toolkit.specs.task import Task
 from toolkit.specs.validation import Layer, validate
