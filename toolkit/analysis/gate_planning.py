@@ -16,7 +16,8 @@ from toolkit.scoring.measuring import with_votes
 from toolkit.scoring.metrics.votes import votes_behind
 from toolkit.scoring.registry import metric_keys, open_metric, signature
 from toolkit.scoring.scores import Score, Scores
-from toolkit.specs.lookup import SUFFIXES, load_metric, load_task, spec_names
+from toolkit.specs.builtin import SUFFIXES
+from toolkit.specs.lookup import load_metric, load_task, spec_names
 from toolkit.specs.metric import METRICS, Metric
 from toolkit.specs.model import Model
 from toolkit.specs.request import EvalRequest
