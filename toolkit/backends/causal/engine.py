@@ -34,7 +34,8 @@ from toolkit.specs.generation import Generation
 _LONGEST_PROMPT = 8192
 """Past this, the mask of a prompt is too large, and `generate` needs none."""
 _PREFILL_TOKENS = {"cpu": 1024, "cuda": 16384}
-_MOST_SEQUENCES = {"cpu": 128, "cuda": 1024}
+_MOST_SEQUENCES = {"cpu": 256, "cuda": 1024}
+"""Each batch ends with many steps for its few longest outputs, so fewer batches are faster."""
 _CPU_CACHED_TOKENS = 49152
 """A CPU gains nothing from larger batches, whose prompts differ more in length."""
 _FREE_TOKENS = {"cpu": 64, "cuda": 256}

@@ -25,13 +25,9 @@ VERSION = 2
 """Part of the identity of a bfloat16 or 8-bit run. Raise it when the engine comes to round differently."""
 
 
-def is_t5(model: Any) -> bool:
-    return type(model).__module__.startswith(("transformers.models.t5.", "transformers.models.mt5."))
-
-
 def supports(model: Any) -> bool:
     return (
-        is_t5(model)
+        type(model).__module__.startswith(("transformers.models.t5.", "transformers.models.mt5."))
         and model.config.dense_act_fn in ACTIVATIONS
         and model.device.type in PROFILES
         and model.generation_config.decoder_start_token_id is not None

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from toolkit.backends.checkpoints import weights_identity
 from toolkit.core.cache import cached
-from toolkit.core.errors import ToolkitError
+from toolkit.core.errors import ToolkitError, first_line
 from toolkit.core.records import Runtime
 from toolkit.scoring.interface import Inputs, MetricUnavailableError, Scorer
 from toolkit.specs.base import Reference
@@ -78,7 +78,7 @@ class ModelScorer(Scorer):
         except ToolkitError as error:
             raise MetricUnavailableError(str(error)) from None
         except (ImportError, MemoryError, OSError, RuntimeError) as error:
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            cause = first_line(error) or type(error).__name__
             raise MetricUnavailableError(f"{checkpoint.weights} could not be run: {cause}") from None
 
 
