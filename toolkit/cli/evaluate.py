@@ -24,13 +24,14 @@ def evaluate(
     model: options.ModelNames,
     split: options.Split = None,
     variants: Annotated[
-        list[str] | None, typer.Option("--variant", help="One of the task's prompt variants.")
+        list[str] | None, typer.Option("--variant", metavar="NAME", help="One of the task's prompt variants.")
     ] = None,
     limit: options.Limit = None,
     samples: options.Samples = None,
     fold: options.Fold = None,
     seeds: Annotated[
-        list[int] | None, typer.Option("--seed", help="For sampling, random demonstrations and --train.")
+        list[int] | None,
+        typer.Option("--seed", metavar="N", help="For sampling, random demonstrations and --train."),
     ] = None,
     sets: options.Sets = None,
     metrics: options.Metrics = None,
@@ -113,7 +114,7 @@ def score(
 
 
 def export(
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
     out: Annotated[
         Path,
         typer.Option(help=".csv or .parquet. For the official scorer .txt or .json; proofs, .tsv or .jsonl."),

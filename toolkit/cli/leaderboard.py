@@ -78,7 +78,7 @@ def show(
 @app.command()
 def verify(
     submissions: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FOLDER]...", help="Verify only the submissions in these.")
+        list[Path] | None, typer.Argument(metavar="FOLDER", help="Verify only the submissions in these.")
     ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 1 also for a score that was not recomputed.")

@@ -86,7 +86,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
 @cache
 def _parser() -> Any:
     """`app()` would build it from the commands' signatures again for each call."""
-    return typer.main.get_command(app)
+    parser = typer.main.get_command(app)
+    _list_in_full(parser)
+    return parser
+
+
+def _list_in_full(group: Any) -> None:
+    """Left alone, a list of commands cuts each one's first sentence at the end of the line."""
+    for command in getattr(group, "commands", {}).values():
+        command.short_help = command.get_short_help_str(limit=200)
+        _list_in_full(command)
 
 
 def _run(arguments: Sequence[str] | None) -> int:

@@ -22,10 +22,14 @@ def _complete_model() -> list[str]:
 
 
 _TASK = typer.Option(
-    "--task", help="A name from `toolkit tasks`, or a YAML file.", autocompletion=_complete_task
+    "--task",
+    metavar="TASK",
+    help="A name from `toolkit tasks`, or a YAML file.",
+    autocompletion=_complete_task,
 )
 _MODEL = typer.Option(
     "--model",
+    metavar="MODEL",
     help="A name from `toolkit models`, a YAML file, a folder, hf:HUB_ID or openai:NAME.",
     autocompletion=_complete_model,
 )
@@ -51,7 +55,9 @@ Sets = Annotated[
         "--set", metavar="KEY=VALUE", help="Override a spec's value, as in generation.max_new_tokens=8."
     ),
 ]
-Metrics = Annotated[list[str] | None, typer.Option("--metric", help="Compute only these metrics.")]
+Metrics = Annotated[
+    list[str] | None, typer.Option("--metric", metavar="NAME", help="Compute only these metrics.")
+]
 ProtocolName = Annotated[
     ScoringProtocol, typer.Option("--protocol", help="`official` keeps the official scorers' quirks.")
 ]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # Control characters drive terminals, the direction marks reorder text, and surrogates cannot be encoded.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LOG_SECONDS = 60
 
 
 def printable(text: str) -> str:
@@ -50,7 +51,17 @@ def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), PaceColumn()
     with Progress(*columns, console=console(stderr=True), redirect_stdout=False, refresh_per_second=2) as bar:
         task = bar.add_task(printable(description), total=total, completed=done)
-        yield lambda steps: bar.advance(task, steps)
+        logged = bar.get_time()
+
+        def advance(steps: int) -> None:
+            nonlocal logged
+            bar.advance(task, steps)
+            # A file or a CI log gets the bar only at the end, and would stay silent until then.
+            if not (bar.console.is_terminal or bar.finished) and bar.get_time() - logged >= _LOG_SECONDS:
+                logged, (state,) = bar.get_time(), bar.tasks
+                say(f"{description} {state.completed:.0f}/{total} {_pace(state, state.completed - done)}")
+
+        yield advance
 
 
 def _pace(task: "Task", done: float) -> str:
