@@ -81,7 +81,8 @@ def _outline(
         level, part = pending.pop()
         if isinstance(part, str):
             mark = leaf_mark if part in bad_leaves else None if part in context else _UNDEFINED
-            lines.append(OutlineLine(level, part, context.get(part, ""), mark))
+            note = "The context has no such sentence." if mark == _WRONG_LEAF and part not in context else ""
+            lines.append(OutlineLine(level, part, context.get(part, ""), mark, note))
         elif part in drawn:
             lines.append(OutlineLine(level, steps[part].conclusion, "", _AS_ABOVE))
         else:
