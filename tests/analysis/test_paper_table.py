@@ -47,3 +47,28 @@ def test_changed_examples_show_the_answers_that_were_read(cli):
     ]
     shown = cli("compare", *runs, "--format", "markdown").out
     assert "| 0 | 46 | 9 | 46 |" in shown and "| 1 | 7 | 7 | (no answer) Unsure |" in shown
+
+
+def test_official_figures_have_a_row_of_their_own(cli, workshop):
+    with_commas = [f"{int(gold):,}" for gold in workshop.golds("numhg_reasoning")]
+    mine = toolkit.score("numhg_reasoning", with_commas, name="mine").folder
+    shown = cli("compare", workshop.run("base"), mine, "--format", "latex", "--metric", "accuracy").out
+    assert shown.splitlines()[5:9] == [
+        r"base & 100.00 \\",
+        r"mine & 100.00 \\",
+        r"(official) & 0.00 \\",
+        r"\bottomrule",
+    ]
+
+
+def test_a_missing_metric_casts_no_doubt_on_the_others(cli):
+    write("lost.yaml", "extends: bertscore\nparameters: {model: ./no-such-folder}")
+    whole, lacking = (
+        toolkit.score("numhg_headline", ["A headline"] * 8, split="sample", metrics=metrics, name=name).folder
+        for name, metrics in {"whole": ["rouge"], "lacking": ["rouge", "lost.yaml"]}.items()
+    )
+    for command in ("compare", whole, lacking), ("check", lacking, "--baseline", whole):
+        shown = cli(*command).out
+        assert "†" not in shown and "lacking has no score for lost on numhg_headline." in shown
+    assert "dagger" not in cli("compare", whole, lacking, "--format", "latex").out
+    assert "[missing_metric]" in cli("compare", whole, lacking, "--format", "csv").out

@@ -37,3 +37,32 @@ def test_no_text_adds_a_row_or_a_column(cells):
     assert [len(row) for row in csv.reader(io.StringIO(table.csv()))] == [2, 2]
     assert [line.count(" | ") for line in table.markdown().splitlines()] == [1, 1, 1]
     assert len(table.latex().splitlines()) == 7
+
+
+def test_a_wide_latex_table_has_its_titles_on_two_lines():
+    titles = ["System", *["Leaves AllCorrect"] * 4]
+    assert r"System & \shortstack[r]{Leaves\\\strut AllCorrect} & " in Table(titles, []).latex()
+    assert r"System & Leaves AllCorrect \\" in Table(titles[:2], []).latex()
+
+
+def test_an_option_keeps_its_hyphens_in_latex():
+    assert "-{}-set" in Table(["a"], [], notes=["--set"]).latex()
+
+
+@pytest.mark.parametrize(("width", "tables"), [(80, 2), (120, 1)])
+def test_a_narrow_terminal_breaks_no_name_or_figure(width, tables):
+    header = ["metric", "run", "score", "difference", "95% interval", "p", "fixed"]
+    row = [
+        "leaves_all_correct",
+        "smollm2-135m-instruct",
+        "28.88",
+        "-62.03",
+        "[-68.52, -54.57]",
+        "<0.001",
+        "116",
+    ]
+    console = Console(file=io.StringIO(), width=width, force_terminal=True, color_system=None)
+    Table(header, [row]).print(console)
+    shown = console.file.getvalue()
+    assert [shown.count(cell) for cell in row] == [tables, tables, 1, 1, 1, 1, 1]
+    assert max(map(len, shown.splitlines())) <= width

@@ -15,6 +15,7 @@ from toolkit.scoring.names import readable_names
 CHANGE_COLUMNS = ("difference", "95% interval", "p", "fixed", "broken")
 _EXCERPT = 100
 _ALPHA = 0.05
+_OFFICIAL = "(official)"
 
 
 def change_cells(change: Change) -> list[Cell]:
@@ -51,20 +52,28 @@ def _paper_table(comparisons: Sequence[Comparison]) -> Table:
         key_with_rows(names[key] + " ↓" * change.lower_is_better, change, baseline.rows.count)
         for key, change in columns.items()
     ]
-    figures = (score_text(each.baseline, each.baseline_official) for each in columns.values())
-    rows = [[_cell(baseline, baseline.name), *figures]]
-    rows += [
-        [_cell(each.run, each.run.name), *map(_marked, map(each.changes.get, columns))]
-        for each in comparisons
-    ]
-    legend = (
+    rows = _system_rows(baseline, [(each.baseline, each.baseline_official) for each in columns.values()])
+    for each in comparisons:
+        rows += _system_rows(each.run, [_marked(each.changes.get(key)) for key in columns])
+    notes = [
         f"* Differs from {baseline.name} at p < {_ALPHA}, in a two-sided paired test of that score alone."
-    )
-    return Table(["System", *header], rows, str(baseline.rows), [legend])
+    ]
+    if len(rows) > 1 + len(comparisons):
+        notes.append(f"{_OFFICIAL}: by the benchmark's own scoring rules, where they give another figure.")
+    return Table(["System", *header], rows, str(baseline.rows), notes)
 
 
-def _marked(change: Change | None) -> Cell:
-    return score_text(change.value, change.official, SIGNIFICANT * (change.p < _ALPHA)) if change else None
+def _system_rows(side: Side, scores: Sequence[tuple[Cell, float | None]]) -> list[list[Cell]]:
+    """Any official figures get a row of their own, so that the digits of a column stay in line."""
+    ours, official = zip(*scores, strict=True)
+    rows = [[score_cell(side, side.name), *ours], [_OFFICIAL, *official]]
+    return rows if any(value is not None for value in official) else rows[:1]
+
+
+def _marked(change: Change | None) -> tuple[Cell, float | None]:
+    if change is None:
+        return None, None
+    return f"{change.value:.2f}{SIGNIFICANT * (change.p < _ALPHA)}", change.official
 
 
 def _score_table(comparisons: Sequence[Comparison]) -> Table:
@@ -74,30 +83,40 @@ def _score_table(comparisons: Sequence[Comparison]) -> Table:
     for key in dict.fromkeys(key for comparison in comparisons for key in comparison.changes):
         changes = [(each.run, each.changes[key]) for each in comparisons if key in each.changes]
         name = key_with_rows(key, changes[0][1], baseline.rows.count)
-        score = _cell(baseline, score_text(changes[0][1].baseline, changes[0][1].baseline_official))
+        score = score_cell(baseline, score_text(changes[0][1].baseline, changes[0][1].baseline_official))
         rows.append([name, baseline.name, score, *[None] * len(CHANGE_COLUMNS)])
         rows += [
-            [None, run.name, _cell(run, score_text(each.value, each.official)), *change_cells(each)]
+            [None, run.name, score_cell(run, score_text(each.value, each.official)), *change_cells(each)]
             for run, each in changes
         ]
     header, title = ["metric", "run", "score", *CHANGE_COLUMNS], f"{baseline.rows}, against {baseline.name}"
-    return Table(header, rows, title, difference_notes(comparisons))
+    return Table(header, rows, title, comparison_notes(comparisons))
 
 
-def _cell(side: Side, value: float | str) -> Cell:
-    return WarnedCell(value, side.name, side.warnings)
+def score_cell(side: Side, value: float | str, subject: str = "") -> Cell:
+    """With the warnings that concern it. That another metric is missing casts no doubt on this one."""
+    warnings = [warning for warning in side.warnings if warning.kind != "missing_metric"]
+    return WarnedCell(value, subject or side.name, warnings)
 
 
 def key_with_rows(key: str, change: Change, rows: int) -> str:
     return key if change.n in (None, rows) else f"{key} (n={change.n:,})"
 
 
-def difference_notes(comparisons: Sequence[Comparison]) -> list[str]:
-    return [
+def comparison_notes(comparisons: Sequence[Comparison]) -> list[str]:
+    """What the sides differ in, and the metrics that either lacks."""
+    differences = [
         f"{each.run.name} differs from {each.baseline.name} on {each.run.rows.task}: {'; '.join(found)}."
         for each in comparisons
         if (found := each.differences)
     ]
+    missing = (
+        f"{side.name} has no score for {', '.join(side.scores.missing)} on {side.rows.task}."
+        for each in comparisons
+        for side in (each.baseline, each.run)
+        if side.scores.missing
+    )
+    return [*differences, *dict.fromkeys(missing)]
 
 
 def _flat_table(comparisons: Sequence[Comparison]) -> Table:
@@ -106,7 +125,8 @@ def _flat_table(comparisons: Sequence[Comparison]) -> Table:
     rows: list[list[Cell]] = [
         [
             *(each.run.rows.task, each.run.rows.split, key, each.baseline.name, each.run.name),
-            *(_cell(each.baseline, change.baseline), _cell(each.run, change.value)),
+            WarnedCell(change.baseline, each.baseline.name, each.baseline.warnings),
+            WarnedCell(change.value, each.run.name, each.run.warnings),
             *(change.delta, change.low, change.high, change.p),
             *(len(change.fixed), len(change.broken), change.n, "; ".join(each.differences)),
             *(change.baseline_official, change.official),

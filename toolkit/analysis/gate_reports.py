@@ -6,14 +6,15 @@ from toolkit.analysis.comparison import Change, Comparison
 from toolkit.analysis.comparison_tables import (
     CHANGE_COLUMNS,
     change_cells,
-    difference_notes,
+    comparison_notes,
     example_table,
     key_with_rows,
+    score_cell,
 )
 from toolkit.analysis.sides import Side
 from toolkit.analysis.verdicts import BoundedChange, Verdict
 from toolkit.core.console import one_line
-from toolkit.display.tables import Cell, Table, WarnedCell, markdown_text
+from toolkit.display.tables import Cell, Table, markdown_text
 
 # A step summary on GitHub holds 1 MiB.
 _LISTED_EXAMPLES = 200
@@ -21,7 +22,7 @@ _LISTED_EXAMPLES = 200
 
 def verdict_table(verdict: Verdict) -> Table:
     def cell(side: Side, value: float) -> Cell:
-        return WarnedCell(value, f"{side.name} on {side.rows.task}", side.warnings)
+        return score_cell(side, value, f"{side.name} on {side.rows.task}")
 
     rows: list[list[Cell]] = [
         [
@@ -36,7 +37,7 @@ def verdict_table(verdict: Verdict) -> Table:
     if verdict.partial:
         header = [name.removeprefix("95% ") for name in header]
     used = [_rows_used(verdict, each) for each in verdict.comparisons if verdict.rule.stops_early]
-    return Table(header, rows, notes=[*difference_notes(verdict.comparisons), *used])
+    return Table(header, rows, notes=[*comparison_notes(verdict.comparisons), *used])
 
 
 def _outcome(verdict: Verdict, change: Change) -> str:
@@ -50,9 +51,9 @@ def _rows_used(verdict: Verdict, comparison: Comparison) -> str:
     if used == rows.count:
         return f"{rows.task}: evaluated all {used:,} rows, so the exact difference decides."
     return (
-        f"{rows.task}: evaluated {used:,} of {rows.count:,} rows. The interval bounds the difference on all "
-        f"of them, each end at the level {verdict.rule.alpha:g}. To finish the run: toolkit eval, with the "
-        "same options."
+        f"{rows.task}: evaluated {used:,} of {rows.count:,} rows. The interval is for the difference on all "
+        f"of them, and each end is wrong with a chance of at most {verdict.rule.alpha:g}. To finish the run: "
+        "toolkit eval, with the same options."
     )
 
 

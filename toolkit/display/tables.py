@@ -28,6 +28,10 @@ SIGNIFICANT = "∗"
 
 _FIGURE = re.compile(rf"\[?[-+<=]?\d[-+\d.,\s\[\]()±%*†=n{SIGNIFICANT}]*(?:official [-\d.]+\)(?: †)?)?")
 _NARROWEST = 6
+_LONGEST_WORD = 26
+"""Characters. A longer one may be broken."""
+_LATEX_LINE = 70
+"""About as many characters as fit across a page."""
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX = str.maketrans(
@@ -68,7 +72,9 @@ class Table:
         if style == "table":
             if self.title:
                 console.print(Text(one_line(self.title), style="bold"), soft_wrap=True)
-            console.print(self._terminal(console), crop=False)
+            for position, columns in enumerate(self._blocks(console)):
+                console.line(1 if position else 0)
+                console.print(self._terminal(console, columns), crop=False)
             for note in self._footnotes():
                 console.print(Text(one_line(note), style="yellow"), soft_wrap=True)
         else:
@@ -94,12 +100,16 @@ class Table:
 
     def latex(self) -> str:
         """A `tabular` with the rules of the booktabs package."""
-        header, *rows = [" & ".join(text.translate(_LATEX) for text in row) + r" \\" for row in self._texts()]
+        texts = self._texts()
+        cells = [[*map(_latex_text, row)] for row in texts]
+        if sum(2 + width for width in _widths(texts)) > _LATEX_LINE:
+            cells[0] = [*map(_on_two_lines, cells[0])]
+        header, *rows = [" & ".join(row) + r" \\" for row in cells]
         columns = "".join("r" if figures else "l" for figures in self._figure_columns())
         lines = [f"% {one_line(self.title)}"] if self.title else []
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
         across = rf"\multicolumn{{{len(columns)}}}{{p{{0.9\linewidth}}}}"
-        notes = [rf"{across}{{\footnotesize {one_line(n).translate(_LATEX)}}} \\" for n in self._footnotes()]
+        notes = [rf"{across}{{\footnotesize {_latex_text(one_line(n))}}} \\" for n in self._footnotes()]
         return "\n".join([*lines, r"\bottomrule", *notes, r"\end{tabular}", ""])
 
     def _shared_warnings(self) -> list["RunWarning"]:
@@ -117,11 +127,30 @@ class Table:
         marked = [f"† {', '.join(names)}: {message}" for message, names in subjects.items()]
         return [*(f"Warning: {warning.message}" for warning in shared), *marked, *self.notes]
 
-    def _terminal(self, console: Console) -> RichTable:
+    def _blocks(self, console: Console) -> list[list[int]]:
+        """The columns, in as many tables as it takes to break no word. Each repeats those that name a row."""
+        texts, are_figures = self._texts(), self._figure_columns()
+        columns = list(range(len(self.header)))
+        widths = [2 + min(width, _LONGEST_WORD) for width in _widths(texts)]
+        words = _widths([[max(text.split(), key=len, default="") for text in row] for row in texts])
+        least = sum(widths[at] if are_figures[at] else 2 + min(words[at], _LONGEST_WORD) for at in columns)
+        first = next((at for at in columns[1:] if are_figures[at]), 0)
+        room = console.width + 2 - sum(widths[:first])
+        if not (console.is_terminal and first and least > console.width + 2 and max(widths[first:]) <= room):
+            return [columns]
+        blocks: list[list[int]] = [[]]
+        for at in columns[first:]:
+            if sum(widths[each] for each in [*blocks[-1], at]) > room:
+                blocks.append([])
+            blocks[-1].append(at)
+        return [columns[:first] + block for block in blocks]
+
+    def _terminal(self, console: Console, shown: Sequence[int]) -> RichTable:
         table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        header, *rows = self._texts()
-        columns = list(zip(header, self._figure_columns(), strict=True))
-        widths = [max(map(len, texts)) for texts in zip(header, *rows, strict=True)]
+        header, *rows = [[row[at] for at in shown] for row in self._texts()]
+        are_figures = self._figure_columns()
+        columns = [(name, are_figures[at]) for name, at in zip(header, shown, strict=True)]
+        widths = _widths([header, *rows])
         # Only words wrap, unless that would leave them no room.
         needed = sum(
             2 + (width if figures else _NARROWEST)
@@ -160,6 +189,20 @@ def score_text(value: float, official: float | None, remark: str = "") -> str:
 
 def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text)).translate(_HTML)
+
+
+def _latex_text(text: str) -> str:
+    """Two hyphens, as in an option's name, would be set as one dash."""
+    return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
+
+
+def _on_two_lines(title: str) -> str:
+    first, _, rest = title.partition(" ")
+    return rf"\shortstack[r]{{{first}\\\strut {rest}}}" if rest else title
+
+
+def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
 
 
 def _warned(*rows: Sequence[Cell]) -> list[WarnedCell]:
