@@ -88,7 +88,7 @@ def test_the_answer_is_marked_where_it_was_read(workshop, visit):
     page = visit(toolkit.report(toolkit.score("numhg_reasoning", outputs, name="prose")))
     first = page.locator(".example").first
     assert first.locator("mark.answer").all_inner_texts() == ["1,000"]
-    assert first.locator(".reading").inner_text().endswith("(step: stated)")
+    assert first.locator(".reading").inner_text().endswith("(reading: stated)")
     assert totals(page) == {"unreadable": [1], "wrong answer": [1]}
     assert "counts as wrong" in page.inner_text("#key")
     for name, value, rows in [("error", "unreadable", [1]), ("error", "", None), ("step", "stated", [0])]:
@@ -257,3 +257,27 @@ def test_retrieved_facts_are_marked_under_their_hypothesis(workshop, visit):
     assert "Differs from 3 only in spacing" in example.locator(".gold").inner_text()
     text = example.inner_text()
     assert text.index(toolkit.load_run(run).examples()[0].fields["hypothesis"]) < text.index(gold[0])
+
+
+def test_a_leaderboard_entry_stands_beside_a_run(cli, workshop, visit):
+    workshop.submit("Published one", range(50))
+    mine = workshop.run("mine", range(40))
+    page = visit(cli("report", "Published one", mine).out.strip())
+    assert page.url.endswith("runs/mine/comparison.html")
+    assert page.locator(".headline strong").all_inner_texts() == ["75.00", "80.00"]
+    assert totals(page)["wrong answer"] == [50, 40]
+    choose(page, "change", "fixed:accuracy")
+    assert shown(page) == [*range(40, 50)]
+    page = visit(cli("report", mine, "Published one").out.strip())
+    assert page.inner_text("h1").startswith("mine and Published one")
+    with pytest.raises(toolkit.InputError, match="neither a run folder nor"):
+        toolkit.report(mine, baseline="Unpublished one")
+
+
+def test_steps_among_prose_are_marked_and_an_unknown_sentence_is_explained(visit):
+    steps = ["sent1 & sent9 -> int1: it is so", "int1 & sent2 -> hypothesis"]
+    output = f"First, {steps[0]};\nand then {steps[1]};\nDone."
+    run = toolkit.evaluate("entailmentbank_task1", lambda prompt: output, split="sample", metrics=["steps"])
+    first = visit(toolkit.report(run)).locator(".example").first
+    assert first.locator("mark.answer").all_text_contents() == steps
+    assert "The context has no such sentence." in first.locator(".node", has_text="sent9").inner_text()

@@ -1,19 +1,24 @@
 """For each row of a run: where its answer was read, and what is wrong with it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from toolkit.analysis.breakdowns import confusion
+from toolkit.analysis.sides import Side
 from toolkit.answers.interface import Answered, AnswerType, Outlines, Reading, answer_type
 from toolkit.answers.marks import Mark, MarkKind, Span
 from toolkit.core.records import Example, Prediction, Runtime
+from toolkit.core.redaction import public
+from toolkit.leaderboard.submission import Provenance
 from toolkit.runs.folder import Run
 from toolkit.runs.record import RunRecord
 from toolkit.runs.signatures import metric_behind, named_metrics
 from toolkit.scoring.interface import Inputs, Scorer
 from toolkit.scoring.registry import open_metric
-from toolkit.scoring.samples import by_sample
+from toolkit.scoring.samples import by_sample, read_samples
 
 ANSWER = MarkKind("answer", "The part of the output that was read as its answer.", "answer")
 _UNREADABLE = MarkKind("unreadable", "No answer could be read in the output, so it counts as wrong.")
@@ -42,15 +47,22 @@ class Explanation:
 
 
 class ExplainedRun:
-    """A run, with what a report shows of it."""
+    """A run or a leaderboard entry, with what a report shows of it."""
 
-    def __init__(self, run: Run, name: str) -> None:
-        self.name, self.record, self.warnings = name, run.record, run.warnings()
-        self.task, self.statistics, self.examples = run.task(), run.statistics(), run.examples()
-        self.answers, scorers = answer_type(self.task, run.record.protocol), _scorers(run.record)
+    def __init__(
+        self,
+        side: Side,
+        made: RunRecord | Provenance,
+        scorers: Sequence[Scorer],
+        readings: Sequence[Sequence[Reading]],
+    ) -> None:
+        self.name, self.scores, self.warnings = public(side.name), side.scores, side.warnings
+        self.task, self.statistics, self.examples = side.task, side.statistics, side.examples
+        self.made, self.is_entry = made, isinstance(made, Provenance)
+        self.answers = answer_type(self.task, side.protocol)
         self.samples = [
-            _explain_sample(self.answers, scorers, self.examples, predictions, readings)
-            for predictions, readings in zip(by_sample(run.predictions()), run.all_readings(), strict=True)
+            _explain_sample(self.answers, scorers, self.examples, *sample)
+            for sample in zip(by_sample(side.predictions), readings, strict=True)
         ]
         # A row counts once for each kind of mark, and each step, that any of its samples has.
         marked = [
@@ -60,6 +72,17 @@ class ExplainedRun:
         steps = zip(*(sample.steps for sample in self.samples), strict=True)
         self.steps = Counter(step for of_row in steps for step in dict.fromkeys(of_row))
         self.confusion = confusion(self.task.answer.labels, self.samples[0].rows)
+
+    @classmethod
+    def of_run(cls, side: Side, run: Run) -> Self:
+        whole = replace(side, examples=run.examples(), predictions=run.predictions())
+        return cls(whole, run.record, _scorers(run.record), run.all_readings())
+
+    @classmethod
+    def of_entry(cls, side: Side, made: Provenance, like: Run) -> Self:
+        """Marked by the metrics of the run beside it."""
+        readings = read_samples(side.task, side.examples, side.predictions, side.protocol)
+        return cls(side, made, _scorers(like.record), readings)
 
 
 def _explain_sample(
@@ -85,8 +108,9 @@ def _explain_sample(
             marks += [Mark(line.mark) for lines in outlines[position] for line in lines if line.mark]
         output = row.prediction.output
         span = reading.span or _place(answers, reading, output)
-        if span and output[slice(*span)].strip() != output.strip():
-            in_outputs[position].append((*span, ANSWER.name))
+        spans = [span] if span else [] if answers.is_short else _places_of_parts(reading, output)
+        if spans and output[slice(*spans[0])].strip() != output.strip():
+            in_outputs[position] += [(*each, ANSWER.name) for each in spans]
             marked_rows[ANSWER].append(position)
         for kind in dict.fromkeys(mark.kind for mark in marks):
             marked_rows[kind].append(position)
@@ -121,3 +145,13 @@ def _place(answers: AnswerType, reading: Reading, output: str) -> Span | None:
         return None
     start = output.rindex(answer)
     return start, start + len(answer)
+
+
+def _places_of_parts(reading: Reading, output: str) -> list[Span]:
+    """Of an answer that was put together from parts of the output, as steps are from prose. All or none."""
+    spans, end = [], len(output)
+    for part in filter(None, map(str.strip, reversed(re.split(r"[;\n]", reading.answer or "")))):
+        if (end := output.rfind(part, 0, end)) < 0:
+            return []
+        spans.append((end, end + len(part)))
+    return spans[::-1]

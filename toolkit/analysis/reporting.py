@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.analysis.breakdowns import UNREADABLE, score_slice
-from toolkit.analysis.comparison import compare_sides
+from toolkit.analysis.comparison import Comparison, compare_sides
 from toolkit.analysis.explaining import EVENTS, ExplainedRun, Explanation
-from toolkit.analysis.sides import Side, with_distinct_names
+from toolkit.analysis.sides import Folder, Side, is_run, with_distinct_names
 from toolkit.answers.interface import OutlineLine
 from toolkit.answers.marks import MarkKind
 from toolkit.core.errors import InputError
@@ -17,7 +17,8 @@ from toolkit.core.records import Example
 from toolkit.core.redaction import public, public_command
 from toolkit.data.templates import render, variables
 from toolkit.display.pages import write_page
-from toolkit.runs.folder import RECORD, RunLike, complete_run
+from toolkit.leaderboard.lookup import find_entry
+from toolkit.runs.folder import RECORD, Run, RunLike, complete_run
 from toolkit.runs.rescoring import up_to_date
 from toolkit.specs.task import Task
 
@@ -28,33 +29,36 @@ def report(
     *,
     baseline: RunLike | None = None,
     metrics: Sequence[str] = (),
+    leaderboard: Folder = None,
+    data_dir: Folder = None,
 ) -> Path:
     """Write the report, and return its path.
 
     Args:
         run: A complete run, or its folder.
         out: The HTML file to write. By default report.html in the run's folder, or comparison.html there.
-        baseline: A run on the same rows, to show beside it.
+        baseline: A run on the same rows, to show beside it. One of the two may be a leaderboard entry.
         metrics: The keys to show, of which the first leads. By default all, led by the main metric.
+        leaderboard: Where to look for an entry. By default, ./leaderboard laid over the packaged one.
+        data_dir: Where to look first for the outputs that an entry links to.
     """
     if out and Path(out, RECORD).exists():
         raise InputError(f"{out} is a run, not an HTML file to write. A second run is given as the baseline.")
-    runs = [up_to_date(complete_run(each)) for each in (baseline, run) if each is not None]
-    record = runs[-1].record
-    names, keys, comparison = [record.system], list(metrics or record.scores.metrics), None
-    if baseline is not None:
-        first, second = with_distinct_names([Side.of_run(each) for each in runs])
-        comparison = compare_sides(first, second, metrics)
-        names, keys = [first.name, second.name], list(comparison.changes)
+    if baseline is None:
+        own, comparison = up_to_date(complete_run(run)), None
+        shown = [ExplainedRun.of_run(Side.of_run(own), own)]
+    else:
+        own, comparison, shown = _pair([baseline, run], metrics, leaderboard, data_dir)
+    record = own.record
+    keys = list(comparison.changes if comparison else metrics or record.scores.metrics)
     if not metrics:
         keys.sort(key=lambda key: key != record.main_metric)
-    shown = list(map(ExplainedRun, runs, map(public, names)))
     statistics = [each.statistics for each in shown]
     row_keys = [key for key in keys if statistics[-1][key].kind == "ratio"]
     groups, changes = _groups(shown[0]), comparison.changes if comparison else {}
     kinds = [kind for kind, _ in sum((each.totals for each in shown), Counter[MarkKind]()).most_common()]
 
-    path = Path(out) if out else runs[-1].folder / ("comparison.html" if comparison else "report.html")
+    path = Path(out) if out else own.folder / ("comparison.html" if comparison else "report.html")
     write_page(
         path,
         Path(__file__).parent / "templates" / "report.html",
@@ -82,6 +86,29 @@ def report(
         },
     )
     return path
+
+
+def _pair(
+    sources: Sequence[RunLike], metrics: Sequence[str], leaderboard: Folder, data_dir: Folder
+) -> tuple[Run, Comparison, list[ExplainedRun]]:
+    """The last that is a run, the comparison, and both sides. The other may be a leaderboard entry."""
+    places = [place for place, source in enumerate(sources) if is_run(source)] or range(len(sources))
+    runs = {place: up_to_date(complete_run(sources[place])) for place in places}
+    own, sides = runs[places[-1]], {place: Side.of_run(run) for place, run in runs.items()}
+    entries, like = {}, sides[places[-1]]
+    for place in set(range(len(sources))) - set(places):
+        entry = find_entry(str(sources[place]), like.rows.task, like.rows.split, leaderboard)
+        sides[place] = Side.of_entry(entry, like, metrics or list(like.scores.metrics), data_dir)
+        entries[place] = entry.record.provenance
+    first, second = with_distinct_names([sides[0], sides[1]])
+    comparison = compare_sides(first, second, metrics)
+    shown = [
+        ExplainedRun.of_run(side, runs[place])
+        if place in runs
+        else ExplainedRun.of_entry(side, entries[place], own)
+        for place, side in enumerate([first, second])
+    ]
+    return own, comparison, shown
 
 
 def _groups(shown: ExplainedRun) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from toolkit.core.errors import InputError, ToolkitError
-from toolkit.core.records import Example, Runtime, ScoringProtocol
+from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.data.perturbations import PerturbationRecord
 from toolkit.leaderboard.rescoring import (
     MODEL_TOLERANCE,
@@ -69,6 +69,8 @@ class Side:
     perturbation: PerturbationRecord | None = None
     metric_references: Sequence[str] = ()
     """The names or files of its metrics, if they may be other than the built-in ones."""
+    predictions: Sequence[Prediction] = ()
+    """Of a leaderboard entry. A run's are left in its folder until a report needs them."""
 
     @classmethod
     def of_run(cls, run: Run, keys: Collection[str] | None = None) -> Self:
@@ -141,6 +143,7 @@ class Side:
             protocol=record.reading.protocol,
             task=task,
             setup={key: value for key, value in setup.items() if value is not None},
+            predictions=rescored.predictions,
         )
 
     def on_rows(self, positions: Integers) -> Self:

@@ -34,7 +34,7 @@ _REPORT_OPENING = re.compile(rb'## Regression check: |<\?xml[^>]*>\s*<testsuites
 def compare(
     runs: Annotated[
         list[str],
-        typer.Argument(metavar="RUN...", help="Run folders, folders of runs, or leaderboard entries."),
+        typer.Argument(metavar="RUN", help="Run folders, folders of runs, or leaderboard entries."),
     ],
     metric: Keys = None,
     examples: Examples = 5,
@@ -105,12 +105,14 @@ def _with_options_of_eval(command: Callable[..., None]) -> Callable[..., None]:
 def check(
     *,
     run: Annotated[
-        Path | None, typer.Argument(metavar="[RUN]", help="A run folder, or a folder of runs.")
+        Path | None, typer.Argument(metavar="RUN", help="A run folder, or a folder of runs.")
     ] = None,
     baseline: Annotated[str, typer.Option(help="A run folder, or a leaderboard entry's name or folder.")],
     task: Annotated[
         list[str] | None,
-        typer.Option(help="In place of RUN: the task or group to evaluate. Can be repeated."),
+        typer.Option(
+            "--task", metavar="TASK", help="In place of RUN: the task or group to evaluate. Can be repeated."
+        ),
     ] = None,
     model: Annotated[str | None, typer.Option(help="In place of RUN: the model to evaluate.")] = None,
     metric: Keys = None,
@@ -190,18 +192,29 @@ def check(
 
 
 def report(
-    run: RunFolder,
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or with SECOND the baseline.")],
     second: Annotated[
-        Path | None, typer.Argument(metavar="[SECOND]", help="A run on the same rows, to compare with RUN.")
+        str | None,
+        typer.Argument(
+            metavar="SECOND", help="A run to compare with RUN. One of the two may be a leaderboard entry."
+        ),
     ] = None,
     file: Annotated[
         Path | None,
         typer.Option("--out", help="The HTML file. By default, RUN/report.html or SECOND/comparison.html."),
     ] = None,
     metric: Keys = None,
+    leaderboard: Board = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Write one HTML file with the scores, errors and examples of a run, or of two side by side."""
-    print(toolkit.report(second or run, file, baseline=run if second else None, metrics=metric or ()))
+    baseline, shown = (run, second) if second else (None, run)
+    keys = metric or ()
+    print(
+        toolkit.report(
+            shown, file, baseline=baseline, metrics=keys, leaderboard=leaderboard, data_dir=data_dir
+        )
+    )
 
 
 def _write(chosen: Path | None, default: Path, text: str) -> None:

@@ -111,7 +111,7 @@ function verdict(run, row, view) {
 function againstGold(sample, gold, row, view) {
   const [output, step] = [sample.output[row], sample.step[row]];
   const wanted = marked(gold, view, sample.inGold[row]);
-  const source = step === "whole" ? "" : ` (step: ${step})`;
+  const source = step === "whole" ? "" : ` (reading: ${step})`;
   if (sample.outlines) {
     const [predicted, right] = sample.outlines[row].map((outline) => tree(outline, view));
     const trees = element("div", "pair", titled("Gold", right, "gold"), titled(`Predicted${source}`, predicted, "output"));
