@@ -41,7 +41,7 @@ def test_no_text_adds_a_row_or_a_column(cells):
 
 def test_a_wide_latex_table_has_its_titles_on_two_lines():
     titles = ["System", *["Leaves AllCorrect"] * 4]
-    assert r"System & \shortstack[r]{Leaves\\\strut AllCorrect} & " in Table(titles, []).latex()
+    assert r"System & \shortstack[r]{\strut Leaves\\\strut AllCorrect} & " in Table(titles, []).latex()
     assert r"System & Leaves AllCorrect \\" in Table(titles[:2], []).latex()
 
 

@@ -198,7 +198,7 @@ def _latex_text(text: str) -> str:
 
 def _on_two_lines(title: str) -> str:
     first, _, rest = title.partition(" ")
-    return rf"\shortstack[r]{{{first}\\\strut {rest}}}" if rest else title
+    return rf"\shortstack[r]{{\strut {first}\\\strut {rest}}}" if rest else title
 
 
 def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
