@@ -21,7 +21,7 @@ from toolkit.specs.local_models import VllmSettings
 from toolkit.specs.lookup import load_task
 
 MODEL = "smollm2-135m-instruct"
-VLLM = VllmSettings(enforce_eager=True, block_size=32)
+VLLM_BLOCK_SIZE = 32
 """Only whole blocks are shared, and a CPU's default of 128 tokens is longer than some prefixes."""
 
 
@@ -66,8 +66,9 @@ def run(settings: Settings) -> Iterator[Figure]:
         "toolkit": partial(_toolkit, open_backend(spec, runtime)),
         "lm-eval": partial(_lm_eval, peer, load_tokens(spec)),
     }
+    vllm = VllmSettings(enforce_eager=settings.quick, block_size=VLLM_BLOCK_SIZE)
     try:
-        server = open_backend(spec.model_copy(update={"engine": "vllm", "vllm": VLLM}), runtime)
+        server = open_backend(spec.model_copy(update={"engine": "vllm", "vllm": vllm}), runtime)
         server.load()
         contenders["vLLM"] = partial(_toolkit, server)
     except InputError as error:
