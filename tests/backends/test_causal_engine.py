@@ -126,6 +126,21 @@ def test_drafts_save_steps_and_change_no_output(folder, backend, shots, monkeypa
     assert drafted_passes < plain_passes / 2
 
 
+def test_outputs_in_a_loop_are_drafted_in_a_full_step_too(tiny, backend, monkeypatch):
+    runner, run, passes = backend(tiny["llama"])._loaded(), attention.Pass.run, []
+    monkeypatch.setattr(attention.Pass, "run", lambda *arguments: passes.append(None) or run(*arguments))
+    monkeypatch.setitem(engine._FREE_TOKENS, "cpu", 1)
+    monkeypatch.setattr(engine, "_LONG_OUTPUT", 20)
+    runner.plain.ends = []
+    # Whatever it has read, the model writes the same token.
+    runner._model.lm_head.register_forward_hook(
+        lambda _, __, logits: logits.index_fill(-1, torch.tensor(7), 1e4)
+    )
+    found = runner.search([[4, 5, 6], [5, 6]], [0, 1], Generation(max_new_tokens=65))
+    assert [own[0].ids for own in found] == [[7] * 65] * 2
+    assert len(passes) == 20 + 45 // 9
+
+
 @pytest.mark.parametrize(
     ("ids", "most", "expected"),
     [
@@ -135,6 +150,7 @@ def test_drafts_save_steps_and_change_no_output(folder, backend, shots, monkeypa
         ([1, 2, 3, 1, 2, 4, 1, 2], 8, [4]),
         ([1, 2, 3, 4, 5, 6, 7, 1, 2, 3, 4], 8, [5, 6]),
         ([1, 2, 3, 4, 5, 6, 7, 1, 2, 3, 4], 1, [5]),
+        ([1, 2, 1, 2, 1, 2, 1, 2, 1, 2], 8, [1, 2, 1, 2]),
         ([55296, 250000, 7, 55296, 250000], 8, [7]),
     ],
 )

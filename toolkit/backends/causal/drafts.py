@@ -4,9 +4,12 @@ One pass of the model checks a whole draft. A token is kept only if the model ch
 steps and changes no output.
 """
 
+from itertools import cycle, islice
+
 from toolkit.backends.decoding import Ids
 
-_LENGTHS = (8, 4, 2, 1)
+LONGEST_DRAFT = 8
+_LENGTHS = (LONGEST_DRAFT, 4, 2, 1)
 
 
 def draft(ids: Ids, most: int) -> Ids:
@@ -15,5 +18,6 @@ def draft(ids: Ids, most: int) -> Ids:
     for length in _LENGTHS:
         ending = text[-2 * length :]
         if (start := text.rfind(ending, 0, -1)) >= 0:
-            return ids[start + len(ending) :][: min(length, most)]
+            # A loop that is shorter than the draft goes round again.
+            return list(islice(cycle(ids[start + len(ending) :]), min(length, most)))
     return []

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from toolkit.backends.causal.attention import IMPLEMENTATION, UNUSED, Pass, Segment, register
-from toolkit.backends.causal.drafts import draft
+from toolkit.backends.causal.drafts import LONGEST_DRAFT, draft
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.decoding import (
     Hypothesis,
@@ -40,6 +40,8 @@ _CPU_CACHED_TOKENS = 49152
 """A CPU gains nothing from larger batches, whose prompts differ more in length."""
 _FREE_TOKENS = {"cpu": 64, "cuda": 256}
 """Up to here, a step's time goes mostly on reading weights and starting operators. Drafts fill the room."""
+_MOST_DRAFTING = 128
+_LONG_OUTPUT = 64
 
 
 @dataclass
@@ -174,12 +176,24 @@ class CausalRunner(Runner):
                 yield prompt, [until_end(output.ids, self.plain.ends) for output in samples]
             if not running:
                 return
-            spare = _FREE_TOKENS[self._device.type] // len(running) - 1
-            for output in running:
-                most = min(spare, steps - len(output.ids) - 1)
-                output.draft = draft(inputs[output.prompt] + output.ids, most) if most > 0 else []
+            self._draft(inputs, running, steps)
             cached = _drop_finished(cached, width, shared[-1], own)
             logits = self._step(inputs, cached, shared, own)
+
+    def _draft(self, inputs: Sequence[Ids], outputs: Sequence[_Output], steps: int) -> None:
+        """Drafts fill a step's free room, and pass it if a third of the outputs are caught in a loop.
+
+        Those drafts are nearly always right, and each of their tokens saves reading a long cache again.
+        """
+        if len(outputs) > _MOST_DRAFTING:
+            return
+        for output in outputs:
+            output.draft = draft(inputs[output.prompt] + output.ids, steps - len(output.ids) - 1)
+        looping = sum(len(each.draft) == LONGEST_DRAFT and len(each.ids) >= _LONG_OUTPUT for each in outputs)
+        if 3 * looping < len(outputs):
+            room = max(0, _FREE_TOKENS[self._device.type] // len(outputs) - 1)
+            for output in outputs:
+                del output.draft[room:]
 
     def _step(
         self, inputs: Sequence[Ids], outputs: Sequence[_Output], shared: Sequence[Segment], own: Segment
