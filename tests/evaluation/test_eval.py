@@ -98,7 +98,7 @@ def test_several_models_tasks_and_seeds_give_one_table(cli):
     assert len(cli(*command, "--json").json["runs"]) == 8
     table = cli(*command, "--format", "latex").out
     assert table.count(r"$\pm$ 0.00") == 4
-    assert r"numhg\_reasoning accuracy" in table
+    assert r"\shortstack[r]{\strut numhg\_reasoning\\\strut accuracy" in table
 
 
 def test_a_metric_without_its_model_is_missing_and_the_rest_are_kept(cli):
