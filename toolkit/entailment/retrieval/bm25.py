@@ -15,8 +15,8 @@ class BM25:
     """Scores tokenised documents."""
 
     def __init__(self, documents: Sequence[Sequence[str]]) -> None:
-        self._lengths = [len(document) for document in documents]
-        self._mean_length = sum(self._lengths) / len(documents)
+        self._lengths = np.array([len(document) for document in documents])
+        self._mean_length = self._lengths.mean()
         self._counts: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         for row, document in enumerate(documents):
             for word in document:
@@ -26,12 +26,21 @@ class BM25:
         if self._counts:
             idf[idf < 0] = _EPSILON * idf.mean()
         self._idf = dict(zip(self._counts, idf.tolist(), strict=True))
+        self._postings: dict[str, tuple[NDArray[np.intp], NDArray[np.float64]]] = {}
 
     def scores(self, query: Sequence[str]) -> NDArray[np.float64]:
         """One score for each document."""
         scores = np.zeros(len(self._lengths))
         for word in query:
-            for row, count in self._counts.get(word, {}).items():
-                saturation = _K1 * (1 - _B + _B * self._lengths[row] / self._mean_length)
-                scores[row] += self._idf[word] * count * (_K1 + 1) / (count + saturation)
+            if word in self._counts:
+                rows, weights = self._posting(word)
+                scores[rows] += weights
         return scores
+
+    def _posting(self, word: str) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The word's documents, and its weight in each. Made on first use, since few words are asked for."""
+        if word not in self._postings:
+            rows, counts = np.array([*self._counts[word].items()]).T
+            saturation = _K1 * (1 - _B + _B * self._lengths[rows] / self._mean_length)
+            self._postings[word] = rows, self._idf[word] * counts * (_K1 + 1) / (counts + saturation)
+        return self._postings[word]
