@@ -99,9 +99,7 @@ def _duration(seconds: float) -> str:
 def _agrees() -> bool:
     """The question goes to standard error, since standard output may be a file of results."""
     try:
-        return console(stderr=True).input("Train it now? [y/N] ", markup=False).strip().lower() in (
-            "y",
-            "yes",
-        )
+        reply = console(stderr=True).input("Train it now? [y/N] ", markup=False)
     except EOFError:
         return False
+    return reply.strip().lower() in ("y", "yes")

@@ -104,6 +104,10 @@ def _add_precision(words: list[str], precision: object) -> None:
         words += ["--dtype", str(precision)]
 
 
+def _out_folders(commands: Sequence[list[str]]) -> set[str]:
+    return {folder for words in commands for folder in option_values(words, "--out")}
+
+
 def _local_weights(words: Sequence[str]) -> set[str]:
     return {
         found[1] for setting in option_values(words, "--set") if (found := _LOCAL_WEIGHTS.fullmatch(setting))
@@ -113,7 +117,7 @@ def _local_weights(words: Sequence[str]) -> set[str]:
 def _own_models(commands: Sequence[list[str]]) -> list[str]:
     """What the commands name as `--model`, and a new installation does not know."""
     known = {name for name in builtin_files("models") if not is_hidden("models", name)}
-    known |= {folder for words in commands for folder in option_values(words, "--out")}
+    known |= _out_folders(commands)
     names = (name for words in commands for name in option_values(words, "--model"))
     return [name for name in names if name not in known and not name.startswith(("hf:", "openai:", PREFIX))]
 
@@ -150,10 +154,7 @@ def _unpublished(record: RunRecord, commands: Sequence[list[str]], files: dict[s
     for name in _own_models(commands):
         if name not in files and f"models/{name}.yaml" not in files:
             yield f"model {name}"
-    spec, written = (
-        record.model_spec or {},
-        {name for words in commands for name in option_values(words, "--out")},
-    )
+    spec, written = record.model_spec or {}, _out_folders(commands)
     references = recorded_kind(spec).references
     for keys, value in texts(spec):
         if references.get(keys[-1]) == "models" and value.removeprefix(PREFIX) not in builtin_files("models"):

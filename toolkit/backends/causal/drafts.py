@@ -1,4 +1,4 @@
-"""Guessing a sequence's next tokens from its earlier text (prompt lookup, Saxena 2023).
+"""Guessing a sequence's next tokens from its earlier text, known as prompt lookup.
 
 One pass of the model checks a whole draft. A token is kept only if the model chooses it too, so a draft saves
 steps and changes no output.

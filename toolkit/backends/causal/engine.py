@@ -41,7 +41,9 @@ _CPU_CACHED_TOKENS = 49152
 _FREE_TOKENS = {"cpu": 64, "cuda": 256}
 """Up to here, a step's time goes mostly on reading weights and starting operators. Drafts fill the room."""
 _MOST_DRAFTING = 128
+"""With more outputs, looking for their drafts would hold up each step."""
 _LONG_OUTPUT = 64
+"""A shorter output with a long draft may only be copying a demonstration's wording, and is in no loop."""
 
 
 @dataclass
