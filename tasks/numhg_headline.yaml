@@ -67,7 +67,14 @@ variants:
   similar_excerpt:
     prompt:
       <<: *excerpt
-      demonstrations: {k: 1, select: similar, by: news}
+      demonstrations:
+        k: 1
+        select: similar
+        encoder: sentence-transformers/all-MiniLM-L6-v2
+        by: news | truncate(300)
+        template: |-
+          Article: {{ news | substitute('[(][^)]*[)]', '', 1) | trim | truncate(200) }}
+          Headline:
   demonstrations:
     prompt: {demonstrations: {k: 3}}
   cot:

@@ -39,10 +39,6 @@ perturbations:
   replace_number: {}
 recipes:
   default: {epochs: 1, select: exact}
-  calculations:
-    row_weight: "{{ 1 if program | is_complex else 0.3 }}"
-    held_out: 0
-    lora: {top_layers: 6}
   paper: {epochs: 10, learning_rate: 5e-5, batch_size: 16, dropout: true}
 defaults_for:
   chat:
@@ -66,6 +62,9 @@ variants:
       target: "Program: {{ program | tidy_program }}; Answer: {{ gold }}"
     answer: {marker: "Answer:"}
     generation: {max_new_tokens: 128}
+    recipes: &calculating
+      # Only one row in seven calculates. With these weights, over a third of an epoch does.
+      default: {row_weight: "{{ 1 if program | is_complex else 0.3 }}", held_out: 0}
     defaults_for: &working
       chat:
         prompt: {answer_format: ""}  # The template states the form.
@@ -86,6 +85,7 @@ variants:
       target: "{{ program | steps(gold) }} The answer is {{ gold }}"
     answer: {marker: The answer is}
     generation: {max_new_tokens: 512}
+    recipes: *calculating
     defaults_for: *working
   cot_calculator:
     <<: *cot

@@ -70,11 +70,12 @@ def test_an_excerpt_variant_changes_only_the_article(variant):
     assert short.model_dump(exclude=others) == whole.model_dump(exclude=others)
 
 
-def test_the_recipe_calculations_keeps_every_row_that_calculates():
-    task = load_task("numhg_reasoning", "operator")
+@pytest.mark.parametrize("variant", ["operator", "cot_excerpt"])
+def test_a_variant_that_shows_its_work_trains_on_every_row_that_calculates(variant):
+    task = load_task("numhg_reasoning", variant)
     rows = training_examples(task, "sample")
 
-    drawn = resample(rows, task.recipes["calculations"].row_weight, seed=0)
+    drawn = resample(rows, task.recipes["default"].row_weight, seed=0)
 
     calculating = [row for row in rows if is_complex(row.fields["program"])]
     assert calculating == [row for row in drawn if is_complex(row.fields["program"])] != []

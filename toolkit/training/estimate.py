@@ -73,7 +73,7 @@ def estimate_training(
 
     seconds = None
     if rows:
-        rows = resample(rows, recipe.row_weight, runtime.seed) if recipe.row_weight else rows
+        rows = resample(rows, recipe.row_weight, runtime.seed)
         learned = min(recipe.epochs * len(rows), (recipe.max_steps or math.inf) * recipe.rows_per_step)
         # Forward, backward, the weights' own gradients, and forward again.
         passes = 2 + (not model.uses_lora) + recipe.gradient_checkpointing

@@ -81,7 +81,7 @@ class Job:
         """The rows to train on, each as often as it stands in an epoch."""
         held_out = {row.key for row in self.held_out}
         rows = [row for row in self.rows if row.key not in held_out]
-        return resample(rows, self.recipe.row_weight, self.runtime.seed) if self.recipe.row_weight else rows
+        return resample(rows, self.recipe.row_weight, self.runtime.seed)
 
     @cached_property
     def processes(self) -> PartialState:

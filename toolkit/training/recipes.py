@@ -1,4 +1,4 @@
-"""The recipe in force: the task's, refined by the model's, then by `--set recipe.KEY=VALUE`."""
+"""The recipe in force: the task's `NAME`, refined by the model's `NAME` and `NAME@TASK`, then by `--set`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,14 +16,15 @@ DEFAULT_RECIPE = "default"
 def choose_recipe(
     task: Task, model: Model, name: str, overrides: Mapping[str, Any], *, is_part: bool = False
 ) -> Recipe:
-    books: list[tuple[str, Mapping[str, Recipe]]] = [
-        (task.name, {} if is_part else task.recipes),
-        (model.name, getattr(model, "recipes", {})),
+    of_task: Mapping[str, Recipe] = {} if is_part else task.recipes
+    of_model: Mapping[str, Recipe] = getattr(model, "recipes", {})
+    found = [
+        (task.name, of_task.get(name)),
+        (model.name, of_model.get(name)),
+        (model.name, of_model.get(f"{name}@{task.name}")),
     ]
-    layers = [
-        Layer(owner, book[name].model_dump(exclude_unset=True)) for owner, book in books if name in book
-    ]
+    layers = [Layer(owner, recipe.model_dump(exclude_unset=True)) for owner, recipe in found if recipe]
     if not layers and name != DEFAULT_RECIPE:
-        hint = did_you_mean(name, {DEFAULT_RECIPE}.union(*(book for _, book in books)))
+        hint = did_you_mean(name, {DEFAULT_RECIPE, *of_task, *(key for key in of_model if "@" not in key)})
         raise InputError(f"--recipe: neither {task.name} nor {model.name} has a recipe '{name}'. {hint}")
     return validate(Recipe, [*layers, Layer("--set recipe", nest(overrides))])

@@ -13,8 +13,10 @@ from toolkit.data.values import number_value
 MAX_WEIGHT = 100
 
 
-def resample(rows: Sequence[Example], template: str, seed: int) -> list[Example]:
+def resample(rows: Sequence[Example], template: str | None, seed: int) -> list[Example]:
     """Each row as often as its weight, rounded up or down at random. Rows of one weight get their share."""
+    if not template:
+        return list(rows)
     weights = [_weight(template, row) for row in rows]
     generator = random.Random(f"{seed}/row_weight")
     order = sorted(range(len(rows)), key=lambda place: (weights[place], generator.random()))

@@ -22,7 +22,7 @@ from toolkit.entailment.proofs.language import Proof
 from toolkit.entailment.proofs.trees import gold_proofs, training_proofs
 from toolkit.entailment.provers.prover_examples import ProverExamples
 from toolkit.entailment.provers.specs import VERIFIER_ROLE, ProofSystem, Prover, Verifier
-from toolkit.entailment.provers.verifier_training import job_of_part, train_verifier
+from toolkit.entailment.provers.verifier_training import train_verifier
 from toolkit.entailment.retrieval.training import train_as_part
 from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_task
@@ -64,7 +64,7 @@ def _train_part(job: Job, system: ProofSystem, part: Part, prover: Prover | None
     if isinstance(part, Verifier):
         return train_verifier(replace(job, model=part))[0]
     assert prover
-    return _teach_steps(job_of_part(job, part, prover.role), prover)
+    return _teach_steps(replace(job, model=part, role=prover.role), prover)
 
 
 def _teach_steps(job: Job, prover: Prover) -> Trained:

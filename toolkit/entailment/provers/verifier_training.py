@@ -19,8 +19,6 @@ from toolkit.entailment.proofs.trees import gold_proofs
 from toolkit.entailment.provers.specs import VERIFIER_ROLE, Verifier
 from toolkit.entailment.provers.verifier import StepEncoder
 from toolkit.entailment.provers.verifier_examples import Entailment, verifier_examples
-from toolkit.specs.local_models import TransformersModel
-from toolkit.specs.model import Role
 from toolkit.training.job import Fit, Job
 from toolkit.training.loop import Objective, fit
 from toolkit.training.store import Trained, trained_in
@@ -28,18 +26,11 @@ from toolkit.training.store import Trained, trained_in
 Row = tuple[Entailment, bool]
 
 
-def job_of_part(job: Job, part: TransformersModel | Verifier, role: Role) -> Job:
-    """A part's recipe `NAME@TASK` refines its recipe `NAME` on that task."""
-    refinement = part.recipes.get(f"{job.recipe_name}@{job.task.name}")
-    values = refinement.model_dump(exclude_unset=True) if refinement else {}
-    return replace(job, model=part, role=role, recipe_overrides={**values, **job.recipe_overrides})
-
-
 def train_verifier(job: Job) -> list[Trained]:
     spec = job.model
     assert isinstance(spec, Verifier)
     require_proofs(job.task, spec)
-    job = job_of_part(job, spec, VERIFIER_ROLE)
+    job = replace(job, role=VERIFIER_ROLE)
 
     def work(folder: Path) -> Fit:
         encoder = StepEncoder(spec)
