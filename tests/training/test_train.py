@@ -128,12 +128,13 @@ def test_training_on_an_adapter_adds_to_its_rows_and_budget(train, write_rows):
 
 def test_a_recipe_is_the_tasks_then_the_models_then_the_command_lines(train):
     with Path("models/t5-lora.yaml").open("a") as model:
-        model.write("\nrecipes: {slow: {epochs: 0.5, lora: {rank: 2, alpha: 4}}}")
+        model.write("\nrecipes:\n  slow: {epochs: 0.5, warmup: 0.2, lora: {rank: 2, alpha: 4}}\n")
+        model.write("  slow@colours: {warmup: 0.3, lora: {rank: 5}}\n  slow@qqa: {epochs: 9}")
 
     [record] = train("t5-lora", "--recipe", "slow", **{"lora.rank": 3})
 
     recipe = record["recipe"]
-    assert (recipe["learning_rate"], recipe["epochs"]) == (1e-5, 0.5)
+    assert (recipe["learning_rate"], recipe["epochs"], recipe["warmup"]) == (1e-5, 0.5, 0.3)
     assert (recipe["lora"]["rank"], recipe["lora"]["alpha"]) == (3, 4)
     assert json.loads(Path(record["folder"], "adapter_config.json").read_text())["r"] == 3
 

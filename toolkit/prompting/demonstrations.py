@@ -24,16 +24,17 @@ def first_others(order: Iterable[int], keys: Sequence[Hashable], own: Hashable, 
 
 def similarity_order(texts: Sequence[str], encoder: str, runtime: Runtime) -> Orders:
     """For each query, the positions of `texts`, the most similar first."""
-    encode = _text_encoder(encoder, runtime).encode
+    encode = _text_encoder(encoder, runtime.device).encode
     vectors = encode(texts)
     return lambda queries: ((-(vectors @ query)).argsort(kind="stable") for query in encode(queries))
 
 
 @cache
-def _text_encoder(encoder: str, runtime: Runtime) -> Any:
+def _text_encoder(encoder: str, device: str | None) -> Any:
+    """At float32: rounding reorders near neighbours, and a model's precision must not change its prompts."""
     from toolkit.backends.encoders import TextEncoder
 
-    return TextEncoder(Encoder(weights=encoder), runtime)
+    return TextEncoder(Encoder(weights=encoder), Runtime(device))
 
 
 class DemonstrationChooser:

@@ -120,7 +120,7 @@ class Demonstrations(Strict):
     """By default, the query's."""
     encoder: Reference = "sentence-transformers/all-mpnet-base-v2"
     by: str | None = None
-    """The field that `similar` compares. By default, the rendered query."""
+    """The field or Jinja expression that `similar` compares. By default, the rendered query."""
     pool: PositiveInt | None = None
     """Choose among only the first training rows."""
 
