@@ -5,6 +5,8 @@ import pytest
 
 import toolkit
 from tests.files import read_jsonl, write
+from toolkit.core.records import Runtime
+from toolkit.prompting.demonstrations import similarity_order
 
 
 def prompts(task, seed=1, variant=None, **changes):
@@ -25,6 +27,16 @@ def test_the_most_similar_row_is_shown():
         "numhg_reasoning", k=1, select="similar", by="news", encoder="sentence-transformers/all-MiniLM-L6-v2"
     )
     assert "whales stranded" in shown[0]  # cosine 0.35 with the ship in a storm; the next best has 0.28
+
+
+def test_the_models_precision_does_not_change_which_rows_are_similar():
+    texts = [f"The storm closed {count} roads." for count in range(100)]
+
+    def order(dtype):
+        orders = similarity_order(texts, "sentence-transformers/all-MiniLM-L6-v2", Runtime(dtype=dtype))
+        return [list(each) for each in orders(texts[:5])]
+
+    assert order("bfloat16") == order("float32")
 
 
 @pytest.mark.parametrize("select", ["fixed", "random", "similar"])
