@@ -25,6 +25,8 @@ from toolkit.training.weighting import resample
         ("Program: Copy(12); Answer: 13", "12"),
         ("Program: Trans(nine); Answer: 09", "09"),
         ("Program: Copy(many); Answer: 7", "7"),
+        ("Program: Copy(1, 1600); Answer: 1600", "1600"),
+        ("Program: Copy(1966-07); Answer: 1966", "1966"),
         ("Program: Divide(2, 0); Answer: 7", "7"),
         ("Program: Add(2; Answer: 7", "7"),
         ("Answer: 7", "7"),

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from toolkit.answers.arithmetic import MAX_DIGITS, PRODUCTS, SUMS, calculate
-from toolkit.data.values import same_number
+from toolkit.data.values import number_value, same_number
 from toolkit.numeval.chains import WORDING
-from toolkit.numeval.numerals import NUMERAL, exact_decimals, read_number, write_number
+from toolkit.numeval.numerals import exact_decimals, read_number, write_number
 from toolkit.numeval.programs import MAX_LENGTH, ROUNDINGS, TEXT_OPERATORS, ProgramError, evaluate
 
 MAX_EQUATION = 200
@@ -68,7 +68,7 @@ def _with_its_value(written: re.Match[str]) -> str:
         value = evaluate(written["program"])
     except ProgramError:
         return written[0]
-    if not NUMERAL.search(value) or same_number(value, written["answer"] or ""):
+    if number_value(value) is None or same_number(value, written["answer"] or ""):
         return written[0]
     return f"Program:{written['program']}; Answer: {value}"
 
