@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from toolkit.backends.checkpoints import checkpoint_folder, load_network, loading, resolve_commit
 from toolkit.backends.decoding import pad
+from toolkit.backends.linear import speed_up_products
 from toolkit.backends.tokenizer_files import load_tokenizer, require_vocabulary
 from toolkit.core.errors import InputError
 from toolkit.specs.encoder import Encoder
@@ -71,6 +72,7 @@ def load_encoder(
     """A function from texts and a batch size to vectors. It puts the prefix before each text."""
     if spec.pooling:
         network = PooledNetwork(spec, dtype).to(device).requires_grad_(False)
+        speed_up_products(network)
         return lambda texts, batch_size: (
             network([spec.prefix + text for text in texts], batch_size).cpu().numpy()
         )
@@ -87,6 +89,7 @@ def load_encoder(
                 snapshot_download(spec.weights, revision=commit, allow_patterns="[0-9]_*/*")
         model = SentenceTransformer(str(folder), device=str(device), model_kwargs={"dtype": dtype})
     require_vocabulary(model.tokenizer, spec.weights)
+    speed_up_products(model)
     # As a prompt, the prefix replaces the model's default one, and its pooling can leave it out.
     encode = partial(
         model.encode, prompt=spec.prefix or None, convert_to_tensor=True, show_progress_bar=False

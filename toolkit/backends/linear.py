@@ -127,7 +127,7 @@ class Int8Linear(Linear):
         self._scales: Tensor = largest / 127
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return functional.linear(inputs, self._weight.to(inputs.dtype)).mul_(self._scales)
+        return _product(inputs, self._weight.to(inputs.dtype)).mul_(self._scales)
 
     def matrix(self, dtype: torch.dtype) -> Tensor:
         return self._weight.to(dtype).mul_(self._scales[:, None])
@@ -206,6 +206,20 @@ def speed_up_linear_layers(model: Any) -> None:
         if type(module) is torch.nn.Linear and has_onednn(module.weight):
             module.forward = partial(_with_bias, linear(module.weight.data), module.bias)  # type: ignore[method-assign]
             module.weight = torch.nn.Parameter(module.weight.new_empty(0), requires_grad=False)
+
+
+def speed_up_products(model: Any) -> None:
+    """Slower than `speed_up_linear_layers` on a few rows, but safe for any model: its weights stay."""
+    for module in model.modules():
+        if type(module) is torch.nn.Linear:
+            module.forward = partial(_product, weight=module.weight, bias=module.bias)  # type: ignore[method-assign]
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Without a gradient. On AMD's CPUs with AVX-512, PyTorch's float32 product takes twice as long."""
+    if weight.dtype == torch.float32 and has_onednn(weight) and has_avx512():
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return functional.linear(inputs, weight, bias)
 
 
 def _with_bias(layer: Linear, bias: Tensor | None, inputs: Tensor) -> Tensor:
