@@ -86,12 +86,10 @@ def test_each_sort_and_filter_has_a_link_that_survives_back(site, visit):
 
 def test_a_rows_link_opens_its_commands(site, visit):
     page = visit(site, 360)
-    page.goto(f"{site.as_uri()}{TABLE}--flan-t5-small-lora-cot")
+    page.goto(f"{site.as_uri()}{TABLE}--flan-t5-large-lora-operator-executed")
     about = page.locator(".about:visible").inner_text()
-    assert (
-        re.search(r"toolkit train .* --limit 1100.*\ntoolkit eval", about)
-        and "flan-t5-small@0fc9ddf" in about
-    )
+    assert re.search(r"toolkit train .* operator_excerpt .*\ntoolkit eval .*\ntoolkit score", about)
+    assert "flan-t5-large@0613663" in about
 
 
 def test_without_a_repository_it_links_to_none(cli, workshop):
