@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from toolkit.backends import encoders
+from toolkit.backends import encoders, linear
 from toolkit.backends.encoders import TextEncoder
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Runtime
@@ -40,9 +40,13 @@ def test_the_papers_retrievers_rank_by_their_own_pooling(model, retrieve, make_e
     assert list(found.values()) == [[facts[n] for n in row] for row in cosines.topk(25).indices]
 
 
-def test_a_real_sentence_transformer_gives_the_librarys_vectors():
+@pytest.mark.parametrize("avx512", [False, True])
+def test_a_real_sentence_transformer_gives_the_librarys_vectors(avx512, tmp_path, monkeypatch):
+    """With the products of either kind of CPU, whatever this one has."""
     from sentence_transformers import SentenceTransformer
 
+    monkeypatch.setattr(linear, "has_avx512", lambda: avx512)
+    monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path))
     name, texts = (
         "sentence-transformers/all-MiniLM-L6-v2",
         ["ice melts", "", "owls hunt at night", "ice melts"],
