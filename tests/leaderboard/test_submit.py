@@ -7,6 +7,7 @@ import toolkit
 from tests.boards import ROWS, edit_json
 from toolkit.core.redaction import public_command
 from toolkit.leaderboard.provenance import describe
+from toolkit.runs.writer import RunWriter
 
 
 def published(folder):
@@ -25,6 +26,17 @@ def test_a_submission_holds_outputs_and_provenance_but_no_data_or_paths(cli, wor
     assert record["scores"]["accuracy"]["value"] == 0.5
     assert record["provenance"]["training_data"] == "None" and record["provenance"]["versions"]["toolkit"]
     assert not any(text in published(folder) for text in ["elicans", "Secret", str(tmp_path), tmp_path.name])
+
+
+def test_a_run_that_is_still_being_scored_is_not_called_damaged(cli, workshop, tmp_path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(RunWriter, "save_scores", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        toolkit.evaluate("numhg_reasoning", lambda prompt: "1", data_dir=workshop.data, out=tmp_path / "run")
+    result = cli("submit", tmp_path / "run", "--name", "Early", "--training-data", "None", status=3)
+    assert "has no scores yet" in result.err
 
 
 @pytest.mark.parametrize(

@@ -114,6 +114,10 @@ class Run:
         if self.rescored is not None:
             return self.rescored
         self._require_unchanged(PREDICTIONS, EXAMPLES)
+        if not (self.metrics or (self.folder / STATISTICS).exists()):
+            raise ToolkitError(
+                f"{self.folder} has no scores yet. If its command has ended, run again: {self.record.command}"
+            )
         statistics = Statistics.load(self.folder / STATISTICS)
         self._require_unchanged(STATISTICS)
         for key, score in self.metrics.items():
