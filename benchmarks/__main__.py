@@ -19,6 +19,7 @@ NAMES = (
     "cpu",
     "causal",
     "gpu",
+    "gpu_causal",
     "command",
     "full_split",
     "startup",

@@ -16,7 +16,7 @@ from benchmarks import countdown
 from benchmarks.frame import Figure, Settings, SkippedError, Timed, agreement, race
 from benchmarks.outputs import best_hypotheses
 from benchmarks.peers import tune_generate
-from toolkit.backends.decoding import Ids
+from toolkit.backends.decoding import Ids, Runner
 from toolkit.backends.devices import choose_device, choose_dtype, dtype_name, total_memory
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.specs.generation import Generation
@@ -44,7 +44,7 @@ _NATURAL, _EQUAL = "natural lengths", "equal lengths"
 
 
 @dataclass(frozen=True)
-class _Race:
+class Race:
     """One work at one kind of lengths, which the peer has run."""
 
     generation: Generation
@@ -64,7 +64,7 @@ def run(settings: Settings) -> Iterator[Figure]:
     yield from _compare("base", countdown.BASE, settings.size(2048, quick=8), device, 5, settings.repeats)
     if total_memory(device) < _XXL_MEMORY:
         raise SkippedError(f"the XXL shape needs a GPU with {_XXL_MEMORY / 1e9:.0f} GB.")
-    _free_memory()
+    free_memory()
     yield from _compare("XXL", countdown.XXL, settings.size(256, quick=8), device, 2.5, settings.repeats)
 
 
@@ -73,7 +73,7 @@ def _compare(
 ) -> Iterator[Figure]:
     dtype = choose_dtype(None, device)
     model = countdown.build_model(shape, device, dtype)
-    races: dict[str, dict[str, _Race]] = {_NATURAL: {}, _EQUAL: {}}
+    races: dict[str, dict[str, Race]] = {_NATURAL: {}, _EQUAL: {}}
     for work in WORKS:
         count = max(1, round(rows * work.share))
         sizes = [size for size in (16, 32, 64, 128, 256, 512, 1024) if size <= max(16, count)]
@@ -82,22 +82,20 @@ def _compare(
         for kind, lengths in ((_NATURAL, natural), (_EQUAL, [work.equal_length] * count)):
             inputs, right = countdown.draw_prompts(shape, lengths), list(map(countdown.right_output, lengths))
             theirs = race({"generate": partial(peer.run, inputs)}, repeats)["generate"]
-            races[kind][work.name] = _Race(
-                work.generation, inputs, right, f"generate, {peer.setting}", theirs
-            )
+            races[kind][work.name] = Race(work.generation, inputs, right, f"generate, {peer.setting}", theirs)
 
-    _free_memory()
+    free_memory()
     engine = T5Runner(model, countdown.END)
     for kind, own in races.items():
         title = f"{device.type}, {name} shape, {dtype_name(dtype)}, {kind}"
         figures = []
         for work_name, each in own.items():
-            figures.append(_time_engine(f"{title}, {work_name}", engine, each, repeats))
+            figures.append(time_engine(f"{title}, {work_name}", engine, each, repeats))
             yield figures[-1]
         yield replace(_mean(f"{title}, geometric mean", figures), target=target)
 
 
-def _time_engine(title: str, engine: T5Runner, against: _Race, repeats: int) -> Figure:
+def time_engine(title: str, engine: Runner, against: Race, repeats: int) -> Figure:
     decode = partial(_decode, engine, against.inputs, against.generation)
     first = race({"toolkit, first call": decode}, 1)["toolkit, first call"]
     ours = race({"toolkit": decode}, repeats)["toolkit"]
@@ -117,10 +115,10 @@ def _mean(title: str, figures: Sequence[Figure]) -> Figure:
     return Figure(title, "generate, tuned", ours, ours * speedup, items=1)
 
 
-def _decode(engine: T5Runner, inputs: Sequence[Ids], generation: Generation) -> list[Ids]:
+def _decode(engine: Runner, inputs: Sequence[Ids], generation: Generation) -> list[Ids]:
     return [each.ids for each in best_hypotheses(engine, inputs, generation)]
 
 
-def _free_memory() -> None:
+def free_memory() -> None:
     gc.collect()
     torch.cuda.empty_cache()

@@ -81,7 +81,8 @@ def _run_steps(scratch: Path, parts: list[str], require_gpu: bool) -> list[Step]
         stages = {"write": "random weights", "train": "toolkit train", "eval": "toolkit eval"}
         steps += [run(name, "-m", "benchmarks.main_job", stage) for stage, name in stages.items()]
     if "benchmarks" in parts:
-        steps.append(run("benchmarks", "-m", "benchmarks", "gpu", "--repeats=1" if on_gpu else "--quick"))
+        size = "--repeats=1" if on_gpu else "--quick"
+        steps.append(run("benchmarks", "-m", "benchmarks", "gpu", "gpu_causal", size))
     return steps
 
 

@@ -17,6 +17,7 @@ def best_hypotheses(
 ) -> list[Hypothesis]:
     """In the runner's own batches, unless a size is given."""
     width, steps = generation.num_beams, generation.max_new_tokens
+    runner.expect(inputs)
     results = in_batches(
         [len(ids) for ids in inputs],
         lambda length: batch_size or runner.batch_size(length, width, steps),

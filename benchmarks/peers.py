@@ -1,4 +1,4 @@
-"""Other ways to run T5, each set up to do the engine's work as fast as it can."""
+"""Other ways to run a model, each set up to do the engine's work as fast as it can."""
 
 import math
 import time
@@ -25,6 +25,7 @@ class Tuned(NamedTuple):
 
 def tune_generate(model: Any, trial: Sequence[Ids], generation: Generation, sizes: Sequence[int]) -> Tuned:
     """`generate` on length-sorted batches, at its best batch size and then its best attention kernel."""
+    causal = not model.config.is_encoder_decoder
 
     def run(inputs: Sequence[Ids], size: int, kernel: str) -> list[Ids]:
         for module in model.modules():  # the encoder and the decoder have configurations of their own
@@ -34,7 +35,7 @@ def tune_generate(model: Any, trial: Sequence[Ids], generation: Generation, size
         written: dict[int, Ids] = {}
         for start in range(0, len(order), size):
             rows = order[start : start + size]
-            ids, mask = pad([inputs[row] for row in rows], 0, model.device)
+            ids, mask = pad([inputs[row] for row in rows], 0, model.device, left=causal)
             with torch.inference_mode(), quiet_libraries():
                 output = model.generate(
                     input_ids=ids,
@@ -42,7 +43,7 @@ def tune_generate(model: Any, trial: Sequence[Ids], generation: Generation, size
                     max_new_tokens=generation.max_new_tokens,
                     num_beams=generation.num_beams,
                 )
-            written.update(zip(rows, output[:, 1:].tolist(), strict=True))
+            written.update(zip(rows, output[:, ids.shape[1] if causal else 1 :].tolist(), strict=True))
         return [written[row] for row in range(len(inputs))]
 
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.backends.conftest import TEXTS
+from tests.backends.test_causal_engine import ARCHITECTURES, INSTRUCTION, scores
 from toolkit.backends.resuming import AFTER_ENGINE_ERROR, AFTER_ENGINE_MISMATCH
 from toolkit.core.records import Prompt
 
@@ -69,17 +71,22 @@ def test_8_bit_weights_write_the_same(t5, device, backend, complete, prompts, ro
     assert texts == [[row["label"]] for row in rows]
 
 
-def test_a_causal_model_in_batches_equals_the_cpu_row_by_row(build_model, device, backend, complete, prompts):
-    weights, prompts = build_model(Path("llama").absolute(), "llama"), prompts[:6]
-    ours, theirs = (
-        backend(weights, device, dtype="float32"),
-        backend(weights, engine="generate", batch_size=1),
-    )
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_a_causal_model_in_batches_equals_the_cpu_row_by_row(build_model, device, backend, complete, kind):
+    weights = build_model(Path(kind).absolute(), kind, tie_word_embeddings=False, **ARCHITECTURES[kind])
+    prompts = [Prompt(text[:40], INSTRUCTION, seed=seed) for seed, text in enumerate(TEXTS[:7])]
+    theirs = backend(weights, engine="generate", batch_size=1)
+    searches = ({"max_new_tokens": 40}, {"num_beams": 3}, {"temperature": 0.8, "num_return_sequences": 2})
+    expected = [near(found(complete(theirs, prompts, **search))) for search in searches]
+    likelihoods = scores(theirs, prompts)
 
-    for search in ({}, {"num_beams": 3}, {"temperature": 0.8}):
-        assert found(complete(ours, prompts, **search)) == near(found(complete(theirs, prompts, **search)))
-    choices = [["yes", "no"]] * len(prompts)
-    assert found(ours.rank(prompts, choices)) == near(found(theirs.rank(prompts, choices)))
+    ours = backend(weights, device, dtype="float32")
+    assert [found(complete(ours, prompts, **search)) for search in searches] == expected
+    assert scores(ours, prompts) == pytest.approx(likelihoods, abs=1e-3)
+
+    rounded = backend(weights, device, dtype="bfloat16")
+    found(complete(rounded, prompts))
+    assert scores(rounded, prompts) == pytest.approx(likelihoods, rel=0.05, abs=0.3)
 
 
 def test_a_batch_that_runs_out_of_memory_is_halved(t5, device, backend, complete, scarce_memory):
