@@ -11,6 +11,7 @@ import torch
 from toolkit.backends.checkpoints import quiet_libraries, resolve_commit, weights_identity
 from toolkit.backends.decoding import Ids, pad
 from toolkit.backends.devices import is_out_of_memory
+from toolkit.backends.kernels import fast_kernels
 from toolkit.core.console import say
 from toolkit.core.hashing import digest
 from toolkit.core.places import cache_dir
@@ -36,7 +37,7 @@ def tune_generate(model: Any, trial: Sequence[Ids], generation: Generation, size
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             ids, mask = pad([inputs[row] for row in rows], 0, model.device, left=causal)
-            with torch.inference_mode(), quiet_libraries():
+            with torch.inference_mode(), quiet_libraries(), fast_kernels(model.device, model.dtype):
                 output = model.generate(
                     input_ids=ids,
                     attention_mask=mask.long(),
@@ -46,7 +47,6 @@ def tune_generate(model: Any, trial: Sequence[Ids], generation: Generation, size
             written.update(zip(rows, output[:, ids.shape[1] if causal else 1 :].tolist(), strict=True))
         return [written[row] for row in range(len(inputs))]
 
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape
     return _tune("generate", run, trial, sizes, ["sdpa", "eager"])
 
 

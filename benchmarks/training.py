@@ -15,6 +15,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import DataCollatorForSeq2Seq, PrinterCallback, Seq2SeqTrainer, Seq2SeqTrainingArguments
 
 from benchmarks.frame import Figure, Settings, race
+from toolkit.backends.kernels import fast_kernels
 from toolkit.backends.tokens import Tokens, load_tokens
 from toolkit.backends.weights import load_weights
 from toolkit.core.records import Runtime
@@ -101,6 +102,7 @@ def _peer(
         rows = [{"input_ids": row.prompt, "labels": row.target} for row in encode(tokens, pairs)]
         trainer = Seq2SeqTrainer(network, arguments, DataCollatorForSeq2Seq(tokens.tokenizer), rows)
         trainer.remove_callback(PrinterCallback)
-        return trainer.train()
+        with fast_kernels(job.device, getattr(torch, precision)):
+            return trainer.train()
 
     return train

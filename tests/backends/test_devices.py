@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from toolkit.backends import devices, widening
+from toolkit.backends import devices, kernels, widening
 from toolkit.core.errors import InputError
 
 CPU = torch.device("cpu")
@@ -106,3 +106,10 @@ def test_a_cpu_without_bfloat16_never_multiplies_in_it(monkeypatch, learns):
 
     assert products.dtypes == {torch.float32}
     torch.testing.assert_close(widened, run(), atol=0.1, rtol=0.03)
+
+
+def test_cudnn_s_attention_is_off_only_while_a_model_runs():
+    with kernels.fast_kernels(torch.device("cuda"), torch.bfloat16):
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
+        assert torch.backends.cuda.mem_efficient_sdp_enabled()
+    assert torch.backends.cuda.cudnn_sdp_enabled()

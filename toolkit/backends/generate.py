@@ -20,9 +20,9 @@ from toolkit.backends.decoding import (
     until_end,
 )
 from toolkit.backends.devices import total_memory
+from toolkit.backends.kernels import fast_kernels
 from toolkit.backends.sampling import draw, sample_keys
 from toolkit.backends.tokens import Tokens
-from toolkit.backends.widening import widened_products
 from toolkit.specs.generation import Generation
 
 _CPU_BATCH_TOKENS = 6144
@@ -146,7 +146,7 @@ class GenerateRunner(Runner):
         self._inner.generation_config = settings
         self._model.eval()
         try:
-            with quiet_libraries(), widened_products(self._model.device, self._model.dtype):
+            with quiet_libraries(), fast_kernels(self._model.device, self._model.dtype):
                 yield
         finally:
             self._inner.generation_config = own

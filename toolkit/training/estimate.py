@@ -15,8 +15,8 @@ from huggingface_hub import constants, try_to_load_from_cache
 
 from toolkit.backends.checkpoints import MODEL_CONFIG, WEIGHT_FILES, shards
 from toolkit.backends.devices import choose_device, total_memory
+from toolkit.backends.kernels import fast_kernels
 from toolkit.backends.weights import memory_for_weights
-from toolkit.backends.widening import widened_products
 from toolkit.core.records import Example, Runtime
 from toolkit.specs.local_models import TransformersModel
 from toolkit.specs.lookup import load_model, spec_names
@@ -128,7 +128,7 @@ def _flops(device: torch.device, dtype: torch.dtype) -> float:
         (matrix @ matrix)[0, 0].item()
         return time.perf_counter() - start
 
-    with widened_products(device, dtype):
+    with fast_kernels(device, dtype):
         return 2 * size**3 / min(seconds() for _ in range(4))
 
 

@@ -22,7 +22,7 @@ from transformers import (
 )
 
 from toolkit.backends.devices import is_out_of_memory, total_memory
-from toolkit.backends.widening import widened_products
+from toolkit.backends.kernels import fast_kernels
 from toolkit.core.console import progress
 from toolkit.core.errors import ToolkitError
 from toolkit.training.batches import ACCELERATOR_PASS_TOKENS, CPU_PASS_TOKENS, BatchOrder, Row, micro_batches
@@ -65,7 +65,7 @@ def fit(network: nn.Module, objective: Objective[Row], job: Job, stage: str = ""
     with ExitStack() as held:
         if job.processes.is_main_process:
             trainer.advance = held.enter_context(progress(job.title, order.steps, checkpoints.step))
-        held.enter_context(widened_products(job.device, getattr(torch, job.precision)))
+        held.enter_context(fast_kernels(job.device, getattr(torch, job.precision)))
         try:
             trainer.train(resume_from_checkpoint=checkpoints.latest and str(checkpoints.latest))
         except (RuntimeError, MemoryError) as error:

@@ -25,10 +25,10 @@ from toolkit.backends.decoding import (
 )
 from toolkit.backends.devices import total_memory
 from toolkit.backends.generate import GenerateRunner
+from toolkit.backends.kernels import fast_kernels
 from toolkit.backends.linear import speed_up_linear_layers
 from toolkit.backends.sampling import draw, sample_keys
 from toolkit.backends.tokens import Tokens
-from toolkit.backends.widening import widened_products
 from toolkit.specs.generation import Generation
 
 _LONGEST_PROMPT = 8192
@@ -277,7 +277,7 @@ class CausalRunner(Runner):
         config = self._model.config.get_text_config(decoder=True)
         usual, config._attn_implementation = config._attn_implementation, IMPLEMENTATION
         try:
-            with quiet_libraries(), widened_products(self._device, self._model.dtype):
+            with quiet_libraries(), fast_kernels(self._device, self._model.dtype):
                 return forward.run(self._model, tokens, wanted)
         finally:
             config._attn_implementation = usual

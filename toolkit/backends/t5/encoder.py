@@ -6,15 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from toolkit.backends.decoding import Ids, concatenate, pad
 from toolkit.backends.linear import grouped_product, has_avx512, has_onednn
 from toolkit.backends.t5.network import Network
 
-# Not cuDNN's kernel, which plans anew for every shape.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _ALIGNMENT = 8
 _MASKED = -1e9
 """Finite, because the attention kernel multiplies it."""
@@ -69,8 +66,7 @@ def encode_padded(network: Network, inputs: Sequence[Ids]) -> Encoded:
         attended = functional.scaled_dot_product_attention(queries, keys, values, bias, scale=1.0)
         return attended.transpose(1, 2).flatten(0, 1)
 
-    with sdpa_kernel(_KERNELS):
-        return Encoded(_layers(network, ids.flatten(), attend).unflatten(0, ids.shape), mask)
+    return Encoded(_layers(network, ids.flatten(), attend).unflatten(0, ids.shape), mask)
 
 
 def _layers(network: Network, ids: Tensor, attend: Callable[[Tensor], Tensor]) -> Tensor:

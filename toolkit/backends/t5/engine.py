@@ -10,6 +10,7 @@ from torch import Tensor
 
 from toolkit.backends.decoding import Decode, Hypothesis, Ids, Runner, chunks, end_tokens, has_stop
 from toolkit.backends.devices import total_memory
+from toolkit.backends.kernels import fast_kernels
 from toolkit.backends.linear import ACTIVATIONS, has_only_plain_lora
 from toolkit.backends.t5.decoder import Decoder
 from toolkit.backends.t5.encoder import encode_packed, encode_padded
@@ -18,7 +19,6 @@ from toolkit.backends.t5.network import Network
 from toolkit.backends.t5.profiles import PROFILES, DeviceProfile
 from toolkit.backends.t5.search import BeamSearch, GivenChoices, TokenByToken
 from toolkit.backends.t5.workspace import GraphWorkspace, Workspace
-from toolkit.backends.widening import widened_products
 from toolkit.specs.generation import Generation
 
 VERSION = 2
@@ -99,7 +99,7 @@ class T5Runner(Runner):
         parts = chunks(inputs, self._encoder_tokens())
         # Beside the prompts' state: the length penalties, and the alignment of each tensor.
         size = prompts * self._state_bytes(length, width, steps) + 4 * steps + 2**16
-        with torch.inference_mode(), workspace.batch(size), widened_products(network.device, network.dtype):
+        with torch.inference_mode(), workspace.batch(size), fast_kernels(network.device, network.dtype):
             if profile.graphs:
                 encoded = (encode_padded(network, part) for part in parts)
                 memory.store_padded(encoded, workspace, prompts, length)

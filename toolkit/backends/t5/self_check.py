@@ -10,11 +10,11 @@ from torch import Tensor
 
 from toolkit.backends.checkpoints import quiet_libraries
 from toolkit.backends.decoding import Decode, Hypothesis, Ids, pad
+from toolkit.backends.kernels import fast_kernels
 from toolkit.backends.sampling import draw, sample_keys
 from toolkit.backends.self_check import LOG_PROBABILITY_ERROR, require_close
 from toolkit.backends.t5.engine import T5Runner
 from toolkit.backends.t5.profiles import PROFILES
-from toolkit.backends.widening import widened_products
 from toolkit.specs.generation import Generation
 
 _TINY_WIDTH = {"vocab_size": 64, "d_model": 32, "d_kv": 16, "d_ff": 64, "num_heads": 2}
@@ -134,6 +134,6 @@ def _logits(model: Any, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tenso
     ids, mask = pad(prompts, 0, model.device)
     start = model.generation_config.decoder_start_token_id
     previous, _ = pad([[start, *own[:-1]] for own in outputs], 0, model.device)
-    with widened_products(model.device, model.dtype):
+    with fast_kernels(model.device, model.dtype):
         result = model(input_ids=ids, attention_mask=mask.long(), decoder_input_ids=previous, use_cache=False)
     return result.logits.float().cpu()

@@ -12,10 +12,10 @@ from toolkit.backends.batching import BatchLimit, in_batches
 from toolkit.backends.checkpoints import load_network, pretrained, weights_identity
 from toolkit.backends.decoding import require_finite
 from toolkit.backends.devices import choose_device, choose_dtype, dtype_name
+from toolkit.backends.kernels import fast_kernels
 from toolkit.backends.opening import release_with_backends
 from toolkit.backends.tokenizer_files import load_tokenizer
 from toolkit.backends.weights import load_config
-from toolkit.backends.widening import widened_products
 from toolkit.core.errors import InputError
 from toolkit.core.records import Runtime
 from toolkit.entailment.provers.specs import Verifier
@@ -95,7 +95,7 @@ class StepVerifier:
         tokens = _CPU_TOKENS if self._device.type == "cpu" else _ACCELERATOR_TOKENS
 
         def verdicts(rows: list[int]) -> list[float]:
-            with widened_products(self._device, self._dtype):
+            with fast_kernels(self._device, self._dtype):
                 logits = self._encoder.logits(self._network, [steps[row] for row in rows])
             require_finite(logits)
             return logits.sigmoid().tolist()
