@@ -11,7 +11,6 @@ from tests.analysis.test_warnings import BOARD, as_released, kinds
 from tests.boards import edit_json
 from tests.files import read_jsonl, review_task, write
 from toolkit.answers import reading as answers
-from toolkit.scoring import samples
 from toolkit.scoring.interface import Inputs
 from toolkit.scoring.metrics.labels import Accuracy
 
@@ -22,19 +21,23 @@ VERIFY = "leaderboard", "verify", "--no-download"
 def improve(request, monkeypatch, tmp_path):
     """Makes this a later release, for which "a grand" is 1000."""
     monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "before"))
+    read_before = answers.OutputReader.read
 
-    def read(task, example, output, protocol):
+    def read(reader, example, output, protocol="default"):
         is_better = protocol == "default" and output == "a grand"
-        return answers.read_output(task, example, "1000" if is_better else output, protocol)
+        return read_before(reader, example, "1000" if is_better else output, protocol)
 
     def correct(inputs):
-        rows = zip(inputs.examples, inputs.predictions, strict=True)
-        return [read(inputs.task, row, each.output, inputs.protocol).answer == row.gold for row, each in rows]
+        reader, rows = (
+            answers.OutputReader(inputs.task),
+            zip(inputs.examples, inputs.predictions, strict=True),
+        )
+        return [read(reader, row, each.output, inputs.protocol).answer == row.gold for row, each in rows]
 
     def release():
         if request.param == "reading":
             monkeypatch.setattr(answers, "READING_VERSION", answers.READING_VERSION + 1)
-            monkeypatch.setattr(samples, "read_output", read)
+            monkeypatch.setattr(answers.OutputReader, "read", read)
         else:
             monkeypatch.setattr(Accuracy, "version", Accuracy.version + 1)
             monkeypatch.setattr(Inputs, "correct", correct)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import toolkit
 from tests.files import write
-from toolkit.answers.reading import read_output
+from toolkit.answers.reading import OutputReader
 from toolkit.core.records import Example
 from toolkit.data.values import number_value
 from toolkit.specs.task import Task
@@ -30,7 +30,7 @@ def score(output, gold, protocol="default", **answer):
 
 def read(output, **answer):
     task = Task(data={"splits": {"test": "rows.jsonl"}}, answer={"gold": "{{ gold }}"} | answer)
-    return read_output(task, Example(0, {}, "", ""), output)
+    return OutputReader(task).read(Example(0, {}, "", ""), output)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["output"][:40])

@@ -8,6 +8,7 @@ import pytest
 from toolkit.answers.reading import read_answer
 from toolkit.data.examples import load_dataset, training_examples
 from toolkit.data.templates import render
+from toolkit.numeval import calculator
 from toolkit.numeval.excerpts import number_sentences
 from toolkit.numeval.programs import is_complex
 from toolkit.specs.lookup import load_task
@@ -50,6 +51,22 @@ def test_compare_counts_the_rows_that_running_the_programs_fixes_and_breaks(cli)
 
     change = dict(zip(header.split(","), accuracy.split(","), strict=False))
     assert (change["metric"], change["fixed"], change["broken"]) == ("accuracy", "2", "1")
+
+
+def test_score_sends_each_output_through_the_calculator_once(cli, monkeypatch):
+    outputs, seen = [f"«2+{n}=1»; The answer is 1" for n in range(8)], []
+    monkeypatch.setattr(calculator, "correct_equations", lambda text: seen.append(text) or text)
+    Path("outputs.json").write_text(json.dumps(outputs))
+
+    cli(
+        "score",
+        "--task=numhg_reasoning",
+        "--variant=cot_calculator",
+        "--split=sample",
+        "--predictions=outputs.json",
+    )
+
+    assert seen == outputs
 
 
 def test_an_excerpt_has_the_first_sentence_and_those_with_numbers():

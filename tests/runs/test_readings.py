@@ -8,7 +8,7 @@ import pytest
 import toolkit
 from tests.files import read_jsonl
 from toolkit.answers import reading
-from toolkit.scoring import samples
+from toolkit.answers.numerals import NumeralAnswer
 
 OUTPUTS = ["46", "So the answer is 1,500.", "no idea", *"12345"]
 FIRST = [("46", "alone", (0, 2)), ("1,500", "stated", (17, 22)), (None, "not found", None)]
@@ -17,13 +17,13 @@ FIRST = [("46", "alone", (0, 2)), ("1,500", "stated", (17, 22)), (None, "not fou
 @pytest.fixture
 def reads(monkeypatch):
     """The outputs that are read by our rules."""
-    seen = []
+    seen, locate = [], NumeralAnswer.locate
 
-    def read(task, example, output, protocol):
-        seen.extend([output] * (protocol == "default"))
-        return reading.read_output(task, example, output, protocol)
+    def read(answers, example, text):
+        seen.extend([text] * (answers.protocol == "default"))
+        return locate(answers, example, text)
 
-    monkeypatch.setattr(samples, "read_output", read)
+    monkeypatch.setattr(NumeralAnswer, "locate", read)
     return seen
 
 

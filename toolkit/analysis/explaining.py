@@ -10,6 +10,7 @@ from toolkit.analysis.breakdowns import confusion
 from toolkit.analysis.sides import Side
 from toolkit.answers.interface import Answered, AnswerType, Outlines, Reading, answer_type
 from toolkit.answers.marks import Mark, MarkKind, Span
+from toolkit.answers.reading import OutputReader
 from toolkit.core.records import Example, Prediction, Runtime
 from toolkit.core.redaction import public
 from toolkit.leaderboard.submission import Provenance
@@ -81,7 +82,7 @@ class ExplainedRun:
     @classmethod
     def of_entry(cls, side: Side, made: Provenance, like: Run) -> Self:
         """Marked by the metrics of the run beside it."""
-        readings = read_samples(side.task, side.examples, side.predictions, side.protocol)
+        readings = read_samples(OutputReader(side.task), side.examples, side.predictions, side.protocol)
         return cls(side, made, _scorers(like.record), readings)
 
 

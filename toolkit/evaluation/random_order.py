@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from toolkit.answers.reading import OutputReader
 from toolkit.core.console import progress
 from toolkit.core.records import Example
 from toolkit.evaluation.planning import RunPlan
@@ -49,7 +50,7 @@ def mark_partial(plan: RunPlan, writer: RunWriter, examples: Sequence[Example], 
     for prediction in predictions:
         counts.update(prediction.counts)
     of_sample = {"n": len(examples), "counts": counts, "scores": scores, "warnings": writer.planned_warnings}
-    readings = read_samples(plan.task, examples, predictions, plan.record.protocol)
+    readings = read_samples(OutputReader(plan.task), examples, predictions, plan.record.protocol)
     found = find_warnings(writer.record.model_copy(update=of_sample), plan.task, examples, readings[0])
     message = f"The run is partial: `check` stopped after {len(examples):,} random rows of {plan.record.n:,}."
     writer.tidy()

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from toolkit.answers.reading import OutputReader
 from toolkit.core.records import Dataset
 from toolkit.runs.environment import hardware, library_versions
 from toolkit.runs.folder import Run
@@ -89,12 +90,18 @@ def run_folder(record: RunRecord, out: str | Path | None, *, one_of_several: boo
 
 
 def score_run(
-    writer: RunWriter, task: Task, dataset: Dataset, metrics: Sequence[Metric], request: RunRequest
+    writer: RunWriter,
+    task: Task,
+    dataset: Dataset,
+    metrics: Sequence[Metric],
+    request: RunRequest,
+    reader: OutputReader | None = None,
 ) -> Run:
     writer.complete(dataset.examples)
     record, examples = writer.record, with_folds_that_count(writer.record, dataset.examples)
     predictions = [writer.predictions[example.index] for example in examples]
-    readings = read_samples(task, examples, predictions, record.protocol)
+    reader = reader or OutputReader(task)
+    readings = read_samples(reader, examples, predictions, record.protocol)
     scores, statistics = score_predictions(
         task,
         examples,
@@ -104,6 +111,7 @@ def score_run(
         runtime=replace(request.runtime, dtype=None),
         whole=dataset.whole,
         readings=readings,
+        reader=reader,
     )
     record = record.model_copy(update={"scores": scores, "warnings": writer.planned_warnings})
     warnings = find_warnings(record, task, examples, readings[0])

@@ -49,7 +49,7 @@ def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: 
     )
     with writing(run_folder(record, request.out), record) as writer:
         writer.predictions = {prediction.index: prediction for prediction in read}
-        return score_run(writer, spec, dataset, metrics, request)
+        return score_run(writer, spec, dataset, metrics, request, importer.reader)
 
 
 def _system_name(path: Path) -> str:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from toolkit.answers import reading as answers
 from toolkit.answers.interface import Answered, Reading
+from toolkit.answers.reading import OutputReader
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.files import read_text
 from toolkit.core.hashing import digest_file
@@ -90,7 +91,9 @@ class Run:
         if not self.known_readings:
             self.known_readings.extend(
                 self._stored_readings()
-                or read_samples(self.task(), self.examples(), self.predictions(), self.record.protocol)
+                or read_samples(
+                    OutputReader(self.task()), self.examples(), self.predictions(), self.record.protocol
+                )
             )
         return self.known_readings
 

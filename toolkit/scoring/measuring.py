@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from toolkit.answers.interface import answer_type
+from toolkit.answers.reading import OutputReader
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, Runtime, ScoringProtocol
 from toolkit.scoring.aggregates import Statistic
@@ -54,16 +55,18 @@ def score_predictions(
     runtime: Runtime,
     whole: Sequence[Example] | None = None,
     readings: Readings | None = None,
+    reader: OutputReader | None = None,
 ) -> tuple[Scores, Statistics]:
     """Score one prediction for each example.
 
-    `whole` is the complete split, if the examples are a part. `readings` are the outputs', if they are known.
+    `whole` is the complete split, if the examples are a part. `readings` are the outputs', if they are known,
+    and `reader` is one that has met them.
     """
     _check_keys(metrics)
-    paired = _in_order(examples, predictions)
+    paired, reader = _in_order(examples, predictions), reader or OutputReader(task)
 
     def inputs(rules: ScoringProtocol, known: Readings | None = None) -> list[Inputs]:
-        found = zip(by_sample(paired), known or read_samples(task, examples, paired, rules), strict=True)
+        found = zip(by_sample(paired), known or read_samples(reader, examples, paired, rules), strict=True)
         return [
             Inputs(task, examples, sample, [each.answer for each in read], whole or examples, rules, runtime)
             for sample, read in found

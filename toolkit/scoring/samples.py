@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toolkit.answers.interface import Reading, answer_type
-from toolkit.answers.reading import read_output
+from toolkit.answers.interface import Reading
+from toolkit.answers.reading import OutputReader
 from toolkit.core.errors import InputError
 from toolkit.core.records import Example, Prediction, ScoringProtocol
-from toolkit.specs.task import Task
 
 Readings = list[list[Reading]]
 """By sample, and then by row."""
@@ -26,17 +25,12 @@ def by_sample(predictions: Sequence[Prediction]) -> list[Sequence[Prediction]]:
 
 
 def read_samples(
-    task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], protocol: ScoringProtocol
+    reader: OutputReader,
+    examples: Sequence[Example],
+    predictions: Sequence[Prediction],
+    protocol: ScoringProtocol,
 ) -> Readings:
-    known: dict[object, Reading] = {}
-    by_row = answer_type(task, protocol).reads_by_row
-
-    def read(example: Example, output: str) -> Reading:
-        if (key := (example.index, output) if by_row else output) not in known:
-            known[key] = read_output(task, example, output, protocol)
-        return known[key]
-
     return [
-        [read(example, each.output) for example, each in zip(examples, sample, strict=True)]
+        [reader.read(example, each.output, protocol) for example, each in zip(examples, sample, strict=True)]
         for sample in by_sample(predictions)
     ]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.answers.interface import AnswerType, answer_type
+from toolkit.answers.reading import OutputReader
 from toolkit.core.errors import InputError, did_you_mean
 from toolkit.core.files import split_part
 from toolkit.core.records import MAX_SAMPLES, Dataset, Prediction
@@ -44,6 +45,11 @@ class Importer:
     """What changed the rows of `dataset`."""
     inherited_warnings: list[RunWarning] = field(default_factory=list)
     """Filled by reading outputs that come from a run."""
+
+    @cached_property
+    def reader(self) -> OutputReader:
+        """It has read the outputs whose order was checked."""
+        return OutputReader(self.task)
 
     @cached_property
     def _answers(self) -> AnswerType:
@@ -109,7 +115,7 @@ class Importer:
         if may_be_gold and not more:
             self._refuse_gold(table, column, outputs)
         if not has_index:
-            GoldFit(self.task, self.dataset, outputs).refuse_misalignment(table, positions)
+            GoldFit(self.task, self.dataset, outputs, self.reader).refuse_misalignment(table, positions)
         return [
             Prediction(example.index, "", row[0], contexts.get(at), samples=row if more else None)
             for at, (example, *row) in enumerate(zip(self.dataset.examples, *samples, strict=True))

@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from toolkit.answers.reading import read_answer
+from toolkit.answers.reading import OutputReader
 from toolkit.core.errors import InputError
 from toolkit.core.records import Dataset
 from toolkit.data.tables import DataTable
@@ -36,17 +36,12 @@ Values = NDArray[np.float64]
 class GoldFit:
     """How well each output fits any row's gold: exactly if answers are short, or else by shared words."""
 
-    def __init__(self, task: Task, dataset: Dataset, outputs: Sequence[str]) -> None:
+    def __init__(self, task: Task, dataset: Dataset, outputs: Sequence[str], reader: OutputReader) -> None:
         self._dataset, self._has_labels = dataset, bool(task.answer.labels)
         self._own = np.array([example.index for example in dataset.examples])
         golds = [example.gold for example in dataset.whole]
         self._is_exact = self._has_labels or np.mean([len(_WORD.findall(gold)) for gold in golds[:1000]]) < 2
-        known: dict[str, str] = {}
-        answers = []
-        for example, output in zip(dataset.examples, outputs, strict=True):
-            if output not in known or task.answer.options:
-                known[output] = read_answer(task, example, output) or ""
-            answers.append(known[output])
+        answers = [reader.read(*pair).answer or "" for pair in zip(dataset.examples, outputs, strict=True)]
         codes: dict[str, int] = {}
         self._answers, self._golds = (
             np.array([codes.setdefault(text, len(codes)) for text in texts]) for texts in (answers, golds)
