@@ -44,7 +44,11 @@ defaults_for:
     generation: {stop: ["\n"]}
   chat:
     prompt:
-      answer_format: Reply with the headline alone, on one line and without quotation marks.
+      # The cue comes last. A small model takes whatever follows it for the headline, and repeats that.
+      template: "Article: {{ news | substitute('[(][^)]*[)]', '', 1) | trim }}"
+      answer_format: |-
+        Write one short headline for this article. Reply with the headline alone.
+        Headline:
     generation: {max_new_tokens: 256, num_beams: 1, stop: []}
 variant: instruction
 variants:
@@ -64,6 +68,10 @@ variants:
       template: |-
         Article: {{ news | substitute('[(][^)]*[)]', '', 1) | trim | number_sentences }}
         Headline:
+    defaults_for: &excerpt_without_cue
+      chat:
+        prompt:
+          template: "Article: {{ news | substitute('[(][^)]*[)]', '', 1) | trim | number_sentences }}"
   similar_excerpt:
     prompt:
       <<: *excerpt
@@ -75,6 +83,7 @@ variants:
         template: |-
           Article: {{ news | substitute('[(][^)]*[)]', '', 1) | trim | truncate(200) }}
           Headline:
+    defaults_for: *excerpt_without_cue
   demonstrations:
     prompt: {demonstrations: {k: 3}}
   cot:
