@@ -28,10 +28,8 @@ def improve(request, monkeypatch, tmp_path):
         return read_before(reader, example, "1000" if is_better else output, protocol)
 
     def correct(inputs):
-        reader, rows = (
-            answers.OutputReader(inputs.task),
-            zip(inputs.examples, inputs.predictions, strict=True),
-        )
+        reader = answers.OutputReader(inputs.task)
+        rows = zip(inputs.examples, inputs.predictions, strict=True)
         return [read(reader, row, each.output, inputs.protocol).answer == row.gold for row, each in rows]
 
     def release():

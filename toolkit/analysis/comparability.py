@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from toolkit.analysis.sides import Side, require_same, require_same_rows
-from toolkit.answers.reading import read_answer
+from toolkit.answers.reading import OutputReader
 from toolkit.runs.writer import differences
 
 _RULES = ("type", "labels", "aliases", "options")
@@ -56,7 +56,8 @@ def _wording(side: Side) -> object:
 def _reads_otherwise(side: Side, changes: Mapping[str, Any]) -> bool:
     task = side.task
     other = task.model_copy(update={"answer": task.answer.model_copy(update=changes)})
+    readers = OutputReader(task), OutputReader(other)
     return side.outputs is None or any(
-        len({read_answer(each, example, output, side.protocol) for each in (task, other)}) > 1
+        len({reader.read(example, output, side.protocol).answer for reader in readers}) > 1
         for example, output in zip(side.examples, side.outputs, strict=True)
     )

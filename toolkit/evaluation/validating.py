@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolkit.answers.interface import answer_type
 from toolkit.answers.labels import option_texts
-from toolkit.answers.reading import read_answer
+from toolkit.answers.reading import OutputReader
 from toolkit.core.errors import InputError, MissingDataError, did_you_mean
 from toolkit.core.records import Dataset, Example, Prediction, Runtime
 from toolkit.data.examples import SAMPLE, load_dataset, split_source, training_examples
@@ -95,11 +95,11 @@ def _without_encoder(task: Task) -> Task:
 
 def _read_targets(task: Task, examples: Sequence[Example], targets: Sequence[str]) -> list[str]:
     """A model that writes exactly the target should be right."""
-    is_right = answer_type(task).is_right
+    reader, is_right = OutputReader(task), answer_type(task).is_right
     misread = [
         f"in row {example.index}, {target!r:.60} is read as {answer!r:.40}, not {example.gold!r:.40}."
         for example, target in zip(examples, targets, strict=True)
-        if (answer := read_answer(task, example, target)) is None or not is_right(answer, example.gold)
+        if (answer := reader.read(example, target).answer) is None or not is_right(answer, example.gold)
     ]
     if len(misread) == len(examples):
         raise task.mistake("answer", f"no right answer can be read from the task's own targets: {misread[0]}")
