@@ -39,7 +39,8 @@ def run(settings: Settings) -> Iterator[Figure]:
     builder = PromptBuilder(task, list, Runtime())
     pairs = list(zip(builder.render(rows), map(builder.target, rows), strict=True))
     tokens = load_tokens(model)
-    default = Job(task, model, split, rows, Runtime(), recipe_overrides={"epochs": 1, "held_out": 0})
+    like_the_peer = {"epochs": 1, "held_out": 0, "lora.top_layers": None}
+    default = Job(task, model, split, rows, Runtime(), recipe_overrides=like_the_peer)
     paper = replace(default, recipe_name="paper")
 
     # The paper's float16 needs a GPU, where bfloat16 takes its place. On a CPU its settings mean float32.

@@ -204,3 +204,22 @@ def test_each_documented_row_of_the_paper_names_a_task_a_model_and_a_recipe():
             assert split in task.data.splits
             assert recipe.learning_rate <= 5e-5
             assert model.tuning.method == "full" or recipe.lora.modules == ("q", "v")
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "numhg_headline/dev/flan-t5-base-lora-similar-demonstration",
+        "numhg_reasoning/dev/flan-t5-base-lora-cot",
+        "numhg_reasoning/dev/flan-t5-large-lora-operator",
+    ],
+)
+def test_the_default_recipe_is_that_of_the_leaderboards_row(row):
+    submission = json.loads((BUILTIN / "leaderboard/submissions" / row / "submission.json").read_text())
+    provenance = submission["provenance"]
+    [command] = provenance["preparation"]
+    recorded = dict(re.findall(r"--set recipe\.(\S+)=(\S+)", command))
+    task, model = load_task(submission["task"], provenance["variant"]), load_model(provenance["system"])
+
+    assert recorded
+    assert choose_recipe(task, model, "default", {}) == choose_recipe(task, model, "default", recorded)
