@@ -179,7 +179,8 @@ def test_an_adapter_that_vllm_would_run_differently_is_refused(vllm, backend, mo
 def test_one_private_server_runs_several_tasks(vllm, evaluate, backend, model, monkeypatch, tmp_path):
     monkeypatch.setenv("VLLM_NO_USAGE_STATS", "0")
     write("tasks/ranked.yaml", "extends: reviews\nanswer: {choose: likelihood}")
-    outcome = evaluate("--task", "ranked", "--set", "vllm.tensor_parallel_size=2", "--out", "runs")
+    two_shards = ["--set", "vllm.tensor_parallel_size=2", "--device", "cpu"]
+    outcome = evaluate("--task", "ranked", *two_shards, "--out", "runs")
 
     (start,) = vllm.starts
     wanted = {"--host=127.0.0.1", "--generation-config=vllm", "--dtype=float32", "--tensor-parallel-size=2"}

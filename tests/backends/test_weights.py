@@ -53,6 +53,12 @@ def test_an_adapter_is_in_force(settings, tiny, backend, prompts, write):
     assert outputs != write(backend(tiny["mt5"]), prompts)
 
 
+@pytest.mark.parametrize("kind", ["mt5", "llama"])
+def test_no_kernels_are_fetched_from_the_hub(kind, tiny):
+    """transformers turns them on everywhere, but has some to fetch only for a GPU."""
+    assert not load_weights(TransformersModel(weights=tiny[kind]), CPU, torch.float32).use_kernels
+
+
 @pytest.mark.parametrize("shard", ["1GB", "40KB", "bin"])
 def test_an_adapter_is_merged_in_float32_and_rounded_once(shard, tiny):
     base = AutoModelForSeq2SeqLM.from_pretrained(tiny["mt5"])

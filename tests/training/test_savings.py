@@ -125,7 +125,7 @@ def test_8_bit_weights_cost_no_more_activations_than_plain_ones(project):
             torch.autograd.graph.saved_tensors_hooks(lambda tensor: saved.append(tensor), lambda _: None),
             Allocations(tokens=47) as allocations,
         ):
-            network.get_encoder()(input_ids=torch.ones(1, 47, dtype=torch.long))
+            network.get_encoder()(input_ids=torch.ones(1, 47, dtype=torch.long, device=job.device))
         weights = {weight.data_ptr() for weight in network.parameters()}
         kept = [tensor.numel() for tensor in saved if tensor.data_ptr() not in weights]
         return sorted(kept), allocations.count

@@ -15,6 +15,8 @@ from toolkit.specs.local_models import TransformersModel
 
 MODEL_CONFIG = "config.json"
 ADAPTER_CONFIG = "adapter_config.json"
+NO_HUB_KERNELS = {"use_kernels": False}
+"""Otherwise, on a GPU, transformers fetches compiled layers at no fixed commit, and fails if offline."""
 
 _SMALL_FILES = ("*.json", "*.model", "*.txt", "*.jinja", "*.py", "*.tiktoken", "*.spm", "*.codes")
 WEIGHT_FILES = {
@@ -84,6 +86,7 @@ def pretrained(loader: Any, spec: TransformersModel, **options: Any) -> Any:
     folder = checkpoint_folder(spec.weights, spec.revision, weights=weights)
     if (folder / ADAPTER_CONFIG).is_file():  # transformers would attach it, unchecked and unmerged
         raise InputError(f"{spec.weights} holds an adapter. Name it as `adapter`, and its base as `weights`.")
+    options |= NO_HUB_KERNELS if weights else {}
     with loading(spec.weights):
         return loader.from_pretrained(str(folder), trust_remote_code=spec.trust_remote_code, **options)
 

@@ -8,7 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from toolkit.backends.checkpoints import checkpoint_folder, load_network, loading, resolve_commit
+from toolkit.backends.checkpoints import (
+    NO_HUB_KERNELS,
+    checkpoint_folder,
+    load_network,
+    loading,
+    resolve_commit,
+)
 from toolkit.backends.decoding import pad
 from toolkit.backends.linear import speed_up_products
 from toolkit.backends.tokenizer_files import load_tokenizer, require_vocabulary
@@ -87,7 +93,8 @@ def load_encoder(
             # The pooling and any further layers lie in numbered subfolders.
             with disable_progress_bars():
                 snapshot_download(spec.weights, revision=commit, allow_patterns="[0-9]_*/*")
-        model = SentenceTransformer(str(folder), device=str(device), model_kwargs={"dtype": dtype})
+        options = {"dtype": dtype, **NO_HUB_KERNELS}
+        model = SentenceTransformer(str(folder), device=str(device), model_kwargs=options)
     require_vocabulary(model.tokenizer, spec.weights)
     speed_up_products(model)
     # As a prompt, the prefix replaces the model's default one, and its pooling can leave it out.
