@@ -209,7 +209,7 @@ def test_each_documented_row_of_the_paper_names_a_task_a_model_and_a_recipe():
 @pytest.mark.parametrize(
     "row",
     [
-        "numhg_headline/dev/flan-t5-base-lora-similar-demonstration",
+        "numhg_headline/dev/flan-t5-base-lora",
         "numhg_reasoning/dev/flan-t5-base-lora-cot",
         "numhg_reasoning/dev/flan-t5-large-lora-operator",
     ],
