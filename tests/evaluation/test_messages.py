@@ -5,15 +5,19 @@ import pytest
 from toolkit.core.console import console, progress
 
 
-def test_a_log_gets_a_line_of_progress_each_minute(capsys, monkeypatch):
+@pytest.mark.parametrize(("burst", "speed"), [(1, "40.0 s each"), (100, "2.5/s")])
+def test_a_log_gets_a_line_of_progress_each_minute(burst, speed, capsys, monkeypatch):
     now = 0
     monkeypatch.setattr(console(stderr=True), "get_time", lambda: now)
-    with progress("qqa", 6) as advance:
+    with progress("qqa", 6 * burst) as advance:
         for _ in range(6):
             now += 40
-            advance(1)
+            advance(burst)
     *lines, last = capsys.readouterr().err.splitlines()
-    assert lines == ["qqa 2/6 0.0/s, 0:02:40 left", "qqa 4/6 0.0/s, 0:01:20 left"]
+    assert lines == [
+        f"qqa {2 * burst}/{6 * burst} {speed}, 0:02:40 left",
+        f"qqa {4 * burst}/{6 * burst} {speed}, 0:01:20 left",
+    ]
     assert last.endswith("0:04:00 in all")
 
 

@@ -70,4 +70,5 @@ def _pace(task: "Task", done: float) -> str:
         return ""
     rate = done / elapsed
     seconds, word = (task.remaining / rate, "left") if task.remaining else (elapsed, "in all")
-    return f"{rate:,.1f}/s, {timedelta(seconds=round(seconds))} {word}"
+    speed = f"{rate:,.1f}/s" if rate >= 1 else f"{1 / rate:,.1f} s each"
+    return f"{speed}, {timedelta(seconds=round(seconds))} {word}"
