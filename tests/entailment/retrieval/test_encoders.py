@@ -87,6 +87,16 @@ def test_a_changed_pooling_module_is_another_encoder(make_encoder, facts, tmp_pa
     assert not np.allclose(TextEncoder(spec, Runtime()).encode(facts), before, atol=1e-3)
 
 
+def test_a_sentence_transformer_fetches_no_kernels_from_the_hub(make_encoder, facts, tmp_path, monkeypatch):
+    from sentence_transformers import SentenceTransformer
+
+    spec, loaded = Encoder(weights=str(tmp_path / "saved")), []
+    SentenceTransformer(make_encoder(tmp_path / "e")).save(spec.weights, create_model_card=False)
+    monkeypatch.setattr("toolkit.backends.encoder_networks.speed_up_products", loaded.append)
+    TextEncoder(spec, Runtime()).encode(facts)
+    assert [model[0].auto_model.use_kernels for model in loaded] == [False]
+
+
 def test_a_damaged_cache_is_named(make_encoder, tmp_path, monkeypatch):
     monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "cache"))
     encoder = TextEncoder(Encoder(weights=make_encoder(tmp_path / "e"), pooling="mean"), Runtime())
