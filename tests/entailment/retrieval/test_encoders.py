@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from toolkit.backends import encoders, linear
+from toolkit.backends import encoder_networks, encoders, linear
 from toolkit.backends.encoders import TextEncoder
 from toolkit.core.errors import InputError, ToolkitError
 from toolkit.core.records import Runtime
@@ -87,13 +87,13 @@ def test_a_changed_pooling_module_is_another_encoder(make_encoder, facts, tmp_pa
     assert not np.allclose(TextEncoder(spec, Runtime()).encode(facts), before, atol=1e-3)
 
 
-def test_a_sentence_transformer_fetches_no_kernels_from_the_hub(make_encoder, facts, tmp_path, monkeypatch):
+def test_a_sentence_transformer_fetches_no_kernels_from_the_hub(make_encoder, tmp_path, monkeypatch):
     from sentence_transformers import SentenceTransformer
 
     spec, loaded = Encoder(weights=str(tmp_path / "saved")), []
     SentenceTransformer(make_encoder(tmp_path / "e")).save(spec.weights, create_model_card=False)
-    monkeypatch.setattr("toolkit.backends.encoder_networks.speed_up_products", loaded.append)
-    TextEncoder(spec, Runtime()).encode(facts)
+    monkeypatch.setattr(encoder_networks, "speed_up_products", loaded.append)
+    encoder_networks.load_encoder(spec, torch.device("cpu"), torch.float32)
     assert [model[0].auto_model.use_kernels for model in loaded] == [False]
 
 
