@@ -15,6 +15,14 @@ from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.overrides import Overrides
 
 
+def run_commands(cli, commands):
+    for command in commands:
+        if command.startswith("toolkit "):
+            cli(*shlex.split(command)[1:])
+        else:
+            subprocess.run(command, shell=True, check=True)
+
+
 def test_the_sites_commands_give_the_same_weights_from_an_empty_home(
     cli,
     workshop,
@@ -49,11 +57,7 @@ def test_the_sites_commands_give_the_same_weights_from_an_empty_home(
     shutil.copytree(tiny_weights / "t5", tmp_path / "elsewhere/t5")
     monkeypatch.chdir(tmp_path / "elsewhere")
     monkeypatch.setenv("TOOLKIT_HOME", str(tmp_path / "empty"))
-    for command in commands:
-        if command.startswith("toolkit "):
-            cli(*shlex.split(command)[1:])
-        else:
-            subprocess.run(command, shell=True, check=True)
+    run_commands(cli, commands)
     again = load_run(next(Path("runs").iterdir()))
     adapters = [
         next((tmp_path / home).glob("trained/*/*/*/*.seed-7/*.safetensors")) for home in (".home", "empty")
@@ -62,6 +66,41 @@ def test_the_sites_commands_give_the_same_weights_from_an_empty_home(
         adapters[0].read_bytes() == adapters[1].read_bytes() != next(stage.glob("*.safetensors")).read_bytes()
     )
     assert again.predictions() == original.predictions()
+
+
+def test_outputs_that_are_scored_again_keep_how_they_were_made(
+    cli, workshop, tiny_weights, tmp_path, monkeypatch
+):
+    rows = [
+        {"news": f"the {word} thing", "masked headline": "____", "calculation": "Copy(1)", "ans": "1"}
+        for word in ("red", "green", "blue", "black")
+    ]
+    workshop.write("numhg_reasoning", rows[:2])
+    workshop.write("numhg_reasoning", rows[2:], "train")
+    Path("tiny.yaml").write_text(f"weights: {tiny_weights / 't5'}\ntuning: {{method: lora}}")
+    task, model = ("--task", "numhg_reasoning"), ("--model", "tiny.yaml", "--variant", "operator")
+    cli("train", *task, *model)
+    cli("eval", *task, *model, "--set", "generation.max_new_tokens=2", "--out", "stated")
+    outputs = tmp_path / "stated/predictions.jsonl"
+    cli("score", *task, "--variant", "operator_calculator", "--predictions", outputs, "--out", "executed")
+    shutil.rmtree("stated")
+    first = Submission.read(toolkit.submit("executed", "Tiny"))
+    made = first.record.provenance
+    assert (made.system, made.source, made.precision, made.training[0].rows) == (
+        "tiny",
+        "score",
+        "float32",
+        2,
+    )
+    assert gaps(made, None) == ["They need the submitter's own folder t5."]
+    assert str(tmp_path.parent) not in made.model_dump_json()
+
+    shutil.copytree(tiny_weights / "t5", tmp_path / "elsewhere/t5")
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    monkeypatch.setenv("TOOLKIT_HOME", str(tmp_path / "empty"))
+    run_commands(cli, shell_commands(made, None))
+    again = Submission.read(toolkit.submit(next(Path("runs").glob("numhg_reasoning--*")), "Tiny"))
+    assert again.record.reading.calculator and again.record.checksum == first.record.checksum
 
 
 def test_a_hub_model_is_pinned_to_the_commit_that_ran(workshop):

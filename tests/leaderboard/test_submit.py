@@ -177,7 +177,7 @@ def test_only_the_decoding_settings_that_were_used_are_published(workshop):
 
     def settings(**spec):
         record = run.record.model_copy(update={"model_spec": {"name": "own", **spec}})
-        return describe(record, run.task(), "", "", "").settings
+        return describe(record, "", "", "").settings
 
     assert settings(kind="openai", generation={"max_new_tokens": 512})["generation"]["max_new_tokens"] == 7
     assert settings(kind="proof_system") == {}

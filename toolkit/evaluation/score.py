@@ -11,6 +11,7 @@ from toolkit.data.perturbations import perturb
 from toolkit.evaluation.recording import chosen_metrics, new_record, run_folder, score_run
 from toolkit.runs.folder import Run
 from toolkit.runs.importing.importer import Importer
+from toolkit.runs.importing.own_runs import origin_of
 from toolkit.runs.writer import writing
 from toolkit.specs.lookup import load_task
 from toolkit.specs.request import ScoreRequest
@@ -44,6 +45,7 @@ def score(task: str | Path, predictions: str | Path | Iterable[Any], **options: 
         source="score",
         perturbation=perturbation,
         warnings=importer.inherited_warnings,
+        origin=origin_of(path),
         command=request.command_line("score", task=task, predictions=path),
         model={"predictions": digest_all((*each.outputs, each.context) for each in read)},
     )

@@ -11,10 +11,10 @@ from toolkit.specs.model import recorded_kind
 from toolkit.specs.task import Task
 
 
-def describe(
-    record: RunRecord, task: Task, description: str, training_data: str, precision: str
-) -> Provenance:
+def describe(scored: RunRecord, description: str, training_data: str, precision: str) -> Provenance:
     """The last three arguments are the submitter's words. If empty, the run's own record fills in."""
+    record = scored.origin or scored
+    task = Task.model_validate(record.task_spec)
     training = [
         Training(**public({key: part.get(key) for key in Training.model_fields})) for part in record.training
     ]
@@ -29,13 +29,13 @@ def describe(
         description=description or public(spec.get("description", "")),
         system=public(record.system),
         variant=record.variant,
-        source=record.source,
+        source=scored.source,
         precision=precision or ", ".join(dict.fromkeys(precisions)),
         training_data=training_data or _training_data(public(spec.get("training_data", "")), training),
         training=training,
         rows_seen_in_training=record.overlap.rows,
-        **how_to_reproduce(record),
-        created=record.created,
+        **how_to_reproduce(scored),
+        created=scored.created,
         seed=record.seed,
         model=public(record.model),
         settings=public(settings),

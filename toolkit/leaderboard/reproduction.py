@@ -13,16 +13,20 @@ import yaml
 from toolkit.core.nested import texts
 from toolkit.core.redaction import HIDDEN, public, public_command
 from toolkit.leaderboard.submission import Link, Provenance
+from toolkit.runs.folder import PREDICTIONS
 from toolkit.runs.record import RunRecord, option_values
 from toolkit.specs.builtin import PREFIX, builtin_files, is_hidden
 from toolkit.specs.model import recorded_kind
 
 _MODEL_FILE = re.compile(r"(models/)?\w[\w.+-]*\.ya?ml")
 _LOCAL_WEIGHTS = re.compile(r"(?:model\.)?(?:adapter|weights)=([^/]+)")
+_ORIGIN_FOLDER = "runs/outputs"
 
 
 def how_to_reproduce(record: RunRecord) -> dict[str, Any]:
     """The keys of a submission's provenance that tell it."""
+    if record.origin:
+        return _then_scored(how_to_reproduce(record.origin), record)
     trainings = dict.fromkeys(command for part in record.training for command in part.get("commands", ()))
     commands = [shlex.split(command) for command in (*trainings, public_command(record.command))]
     # The default precision depends on the hardware, and a hub model's revision on the day.
@@ -49,6 +53,14 @@ def how_to_reproduce(record: RunRecord) -> dict[str, Any]:
         "command": shlex.join(commands[-1]),
         "prerequisites": f"They need the submitter's own {missing}." if missing else "",
     }
+
+
+def _then_scored(told: dict[str, Any], record: RunRecord) -> dict[str, Any]:
+    """Those of an `eval` run, followed by the `score` command that read its outputs."""
+    scoring = shlex.split(public_command(record.command))
+    scoring[scoring.index("--predictions") + 1] = f"{_ORIGIN_FOLDER}/{PREDICTIONS}"
+    preparation = [*told["preparation"], f"{told['command']} --out {_ORIGIN_FOLDER}"]
+    return told | {"preparation": preparation, "command": shlex.join(scoring)}
 
 
 def hub_weights(model: Any, training: Sequence[dict[str, Any]]) -> list[str]:

@@ -65,7 +65,7 @@ def submit(
     run = up_to_date(complete_run(run))
     _require_eligible(run)
     data_dir = data_folder(Path(data_dir) if data_dir else None) or _data_folder_of(run)
-    provenance = describe(run.record, run.task(), description, training_data, precision)
+    provenance = describe(run.record, description, training_data, precision)
     if credit and not link:
         raise InputError("--credit is for outputs published elsewhere. Give their address as --link.")
     linked = link_to(run.record, name, link, credit, data_dir) if link else None

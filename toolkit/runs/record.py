@@ -84,6 +84,8 @@ class RunRecord(BaseModel):
     scores: Scores = Field(default_factory=Scores)
     warnings: list[RunWarning] | None = None
     """None in a record of release 0.1.0, for which `Run.warnings` finds them."""
+    origin: "RunRecord | None" = Field(default=None, exclude_if=lambda record: record is None)
+    """The record of the `eval` run whose outputs this one scores again."""
 
     def given(self, option: str) -> list[str]:
         """The values that its command gives this option."""

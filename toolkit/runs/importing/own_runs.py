@@ -16,7 +16,7 @@ from toolkit.data.tables import DataTable, is_sheet
 from toolkit.data.templates import plain_name
 from toolkit.data.values import as_id, comparable, same_number, spreadsheet_text
 from toolkit.runs.folder import EXAMPLES, PREDICTIONS, RECORD, Run, has_hash, load_run
-from toolkit.runs.record import RunWarning
+from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.runs.warnings import OF_THE_OUTPUTS
 
 _WARNING = re.compile(r"\[([a-z_]+)\] (.*?)(?= \[[a-z_]+\] |\Z)", re.DOTALL)
@@ -24,11 +24,20 @@ _LEAST_SAME_GOLD = 0.9
 """The rest may have been corrected since."""
 
 
+def origin_of(path: Path) -> RunRecord | None:
+    """The record of the `eval` run that wrote this file, if one did."""
+    run = _run_holding(path)
+    return run.record if run and run.record.source == "eval" else None
+
+
+def _run_holding(path: Path) -> Run | None:
+    return load_run(path.parent) if path.name == PREDICTIONS and path.with_name(RECORD).is_file() else None
+
+
 def check_run_folder(path: Path, dataset: Dataset, given: PerturbationRecord | None) -> list[RunWarning]:
     """If this is a run's own file: refuse it for other rows, and return the warnings to keep."""
-    if path.name != PREDICTIONS or not path.with_name(RECORD).is_file():
+    if not (run := _run_holding(path)):
         return []
-    run = load_run(path.parent)
     made = run.record.perturbation
     if (made and made.fingerprint) != (given and given.fingerprint):
         how = f"with --perturb {made.name} and the run's own settings" if made else "without --perturb"
