@@ -52,6 +52,7 @@ def test_a_run_that_is_still_being_scored_is_not_called_damaged(cli, workshop, t
             "--set base_url=... --set request.user=...",
         ),
         ("--set prompt.demonstrations.k=3", "--set prompt.demonstrations.k=3"),
+        ("--set 'recipe.row_weight={{ size / 2 }}'", "--set 'recipe.row_weight={{ size / 2 }}'"),
     ],
 )
 def test_the_command_is_made_public(given, kept):

@@ -12,6 +12,7 @@ _PRIVATE_KEY = re.compile(
 )
 _HARMLESS_SETTING = re.compile(
     r"[^=]*=(true|false|null|\d{1,6}(\.\d+)?)|[\w.]*demonstrations\.(encoder|select|by)=[^{]*"
+    r"|[\w.]*\.row_weight=(?s:.*)"  # A template but no prompt, and a training cannot be repeated without it.
 )
 _URL = re.compile(r"\b[a-z][a-z0-9+]{0,20}://\S+")
 _PATH = re.compile(r"(?<![\w./~-])(~?|\.\.?|[A-Za-z]:)[/\\][\w.][^\s'\",;]*")
