@@ -100,6 +100,8 @@ variants:
         Headline: {{ headline | replace('____', '___') }}
 
         The missing number, in digits:
+    recipes:
+      default: {row_weight: "{{ 1 if program | is_complex else 0.5 }}", held_out: 0}
   operator_excerpt:
     <<: *operator
     prompt:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import pytest
 from safetensors.torch import load_file
 
 from toolkit.core.places import BUILTIN
+from toolkit.runs.record import option_values
 from toolkit.specs.lookup import load_group, load_model, load_task
+from toolkit.specs.overrides import Overrides
 from toolkit.training.recipes import choose_recipe
 
 
@@ -211,6 +214,7 @@ def test_each_documented_row_of_the_paper_names_a_task_a_model_and_a_recipe():
     [
         "numhg_headline/dev/flan-t5-base-lora",
         "numhg_reasoning/dev/flan-t5-base-lora-cot",
+        "numhg_reasoning/dev/flan-t5-large-lora",
         "numhg_reasoning/dev/flan-t5-large-lora-operator",
     ],
 )
@@ -218,7 +222,7 @@ def test_the_default_recipe_is_that_of_the_leaderboards_row(row):
     submission = json.loads((BUILTIN / "leaderboard/submissions" / row / "submission.json").read_text())
     provenance = submission["provenance"]
     [command] = provenance["preparation"]
-    recorded = dict(re.findall(r"--set recipe\.(\S+)=(\S+)", command))
+    recorded = Overrides.parse(option_values(shlex.split(command), "--set")).recipe
     task, model = load_task(submission["task"], provenance["variant"]), load_model(provenance["system"])
 
     assert recorded
