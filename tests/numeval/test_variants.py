@@ -86,11 +86,13 @@ def test_an_excerpt_variant_changes_only_the_article(variant):
         expected = render(whole.prompt.template, row).replace(news, number_sentences(news))
         assert render(short.prompt.template, row) == expected
     others = {"variant": True, "prompt": {"template"}}
+    if variant == "answer":  # Its excerpt has the recipe of a leaderboard row, untried on whole articles.
+        others["recipes"] = {"default": {"row_weight", "held_out"}}
     assert short.model_dump(exclude=others) == whole.model_dump(exclude=others)
 
 
-@pytest.mark.parametrize("variant", ["operator", "cot_excerpt"])
-def test_a_variant_that_shows_its_work_trains_on_every_row_that_calculates(variant):
+@pytest.mark.parametrize("variant", ["operator", "cot_excerpt", "answer_excerpt"])
+def test_a_variant_that_weights_its_rows_trains_on_every_row_that_calculates(variant):
     task = load_task("numhg_reasoning", variant)
     rows = training_examples(task, "sample")
 
