@@ -15,6 +15,16 @@ from toolkit.specs.lookup import load_model, load_task
 from toolkit.specs.overrides import Overrides
 
 
+def write_splits(workshop, words):
+    """A row for each word: two in dev, and the rest in train."""
+    rows = [
+        {"news": f"the {word} thing", "masked headline": "____", "calculation": "Copy(1)", "ans": "1"}
+        for word in words
+    ]
+    workshop.write("numhg_reasoning", rows[:2])
+    workshop.write("numhg_reasoning", rows[2:], "train")
+
+
 def run_commands(cli, commands):
     for command in commands:
         if command.startswith("toolkit "):
@@ -31,12 +41,7 @@ def test_the_sites_commands_give_the_same_weights_from_an_empty_home(
     tmp_path,
     monkeypatch,
 ):
-    rows = [
-        {"news": f"the {word} thing", "masked headline": "____", "calculation": "Copy(1)", "ans": "1"}
-        for word in ("red", "green", "blue", "black", "white", "brown")
-    ]
-    workshop.write("numhg_reasoning", rows[:2])
-    workshop.write("numhg_reasoning", rows[2:], "train")
+    write_splits(workshop, ["red", "green", "blue", "black", "white", "brown"])
     Path("tiny.yaml").write_text(
         f"weights: {tiny_weights / 't5'}\ntuning: {{method: lora}}\ntraining_data: None"
     )
@@ -71,12 +76,7 @@ def test_the_sites_commands_give_the_same_weights_from_an_empty_home(
 def test_outputs_that_are_scored_again_keep_how_they_were_made(
     cli, workshop, tiny_weights, tmp_path, monkeypatch
 ):
-    rows = [
-        {"news": f"the {word} thing", "masked headline": "____", "calculation": "Copy(1)", "ans": "1"}
-        for word in ("red", "green", "blue", "black")
-    ]
-    workshop.write("numhg_reasoning", rows[:2])
-    workshop.write("numhg_reasoning", rows[2:], "train")
+    write_splits(workshop, ["red", "green", "blue", "black"])
     Path("tiny.yaml").write_text(f"weights: {tiny_weights / 't5'}\ntuning: {{method: lora}}")
     task, model = ("--task", "numhg_reasoning"), ("--model", "tiny.yaml", "--variant", "operator")
     cli("train", *task, *model)

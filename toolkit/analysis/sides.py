@@ -86,7 +86,7 @@ class Side:
         cls, record: RunRecord, path: Path, examples: Sequence[Example], outputs: Sequence[str] | None
     ) -> Self:
         """As yet without statistics."""
-        task = Task.model_validate(record.task_spec)
+        task = record.parsed_task()
         setup: dict[str, Any] = {"variant": record.variant}
         if record.source == "eval":
             setup |= {"system": record.system, "model": record.model, "seed": record.seed}

@@ -8,13 +8,12 @@ from toolkit.leaderboard.reproduction import how_to_reproduce, values_under
 from toolkit.leaderboard.submission import Provenance, Training
 from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.specs.model import recorded_kind
-from toolkit.specs.task import Task
 
 
 def describe(scored: RunRecord, description: str, training_data: str, precision: str) -> Provenance:
     """The last three arguments are the submitter's words. If empty, the run's own record fills in."""
     record = scored.origin or scored
-    task = Task.model_validate(record.task_spec)
+    task = record.parsed_task()
     training = [
         Training(**public({key: part.get(key) for key in Training.model_fields})) for part in record.training
     ]

@@ -58,7 +58,7 @@ class Run:
         return self.record.scores.metrics
 
     def task(self) -> Task:
-        return Task.model_validate(self.record.task_spec)
+        return self.record.parsed_task()
 
     def predictions(self) -> list[Prediction]:
         """In row order. An incomplete run has only some."""

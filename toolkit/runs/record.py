@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from toolkit.core.records import ScoringProtocol
 from toolkit.data.perturbations import PerturbationRecord
 from toolkit.scoring.scores import Scores
+from toolkit.specs.task import Task
 
 
 class DataRecord(BaseModel):
@@ -86,6 +87,9 @@ class RunRecord(BaseModel):
     """None in a record of release 0.1.0, for which `Run.warnings` finds them."""
     origin: "RunRecord | None" = Field(default=None, exclude_if=lambda record: record is None)
     """The record of the `eval` run whose outputs this one scores again."""
+
+    def parsed_task(self) -> Task:
+        return Task.model_validate(self.task_spec)
 
     def given(self, option: str) -> list[str]:
         """The values that its command gives this option."""

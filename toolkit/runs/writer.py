@@ -34,7 +34,6 @@ from toolkit.runs.record import RunRecord, RunWarning
 from toolkit.scoring.samples import Readings
 from toolkit.scoring.scores import Scores
 from toolkit.scoring.statistics import Statistics
-from toolkit.specs.task import Task
 
 CHECKSUMS = "checksums.txt"
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
@@ -197,7 +196,7 @@ def conditions(record: RunRecord) -> dict[str, Any]:
     named = {"task", "variant", "split", "fold", "limit", "system", "source", "seed", "protocol", "model"}
     used = ("toolkit", "torch", "transformers") if record.source == "eval" else ()
     # Through today's schema, so that a key that came later has its default.
-    spec = Task.model_validate(record.task_spec).model_dump(mode="json")
+    spec = record.parsed_task().model_dump(mode="json")
     data, prompt = spec["data"], spec["prompt"] or {}
     has_demonstrations = prompt.get("demonstrations", {}).get("k")
     row_rules = {"folds": data.get("folds"), "same_item": has_demonstrations and data.get("identity")}
